@@ -1,0 +1,44 @@
+"""The graphs that networks read from `Rules`."""
+
+import jax
+import jax.numpy as jnp
+import jraph
+from jaxtyping import Array, Bool, Float
+
+from ablrefl_jax.rules.types import Rules
+
+
+def signed_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Compress counts of any size and sign to a range that suits a network."""
+    sign = jnp.where(x < 0, -1.0, 1.0)  # jnp.sign would lose the gradient at 0
+    return sign * jnp.log1p(sign * x)
+
+
+def literal_graph(rules: Rules) -> jraph.GraphsTuple:
+    """The bipartite graph with an edge from each literal to each constraint that counts it.
+
+    The literals come first, then the constraints. Node features are (objective, lower, upper),
+    zero where they do not apply; edges carry the weights. Each constraint is divided by its
+    largest weight and the objective by its own, so that units do not matter.
+    """
+    num_literals, num_constraints = rules.domains.size, rules.num_constraints
+    largest = jax.ops.segment_max(abs(rules.term_weight), rules.term_constraint, num_constraints)
+    scale = jnp.maximum(largest, 1)
+    objective = rules.objective.reshape(-1, 1) / jnp.maximum(abs(rules.objective).max(), 1)
+    bounds = signed_log(jnp.stack([rules.lower, rules.upper], -1) / scale[:, None])
+    return jraph.GraphsTuple(
+        nodes=jax.scipy.linalg.block_diag(objective, bounds),
+        edges=(rules.term_weight / scale[rules.term_constraint])[:, None],
+        senders=rules.term_literal,
+        receivers=rules.term_constraint + num_literals,
+        globals=None,
+        n_node=jnp.array([num_literals + num_constraints]),
+        n_edge=jnp.array([rules.term_literal.size]),
+    )
+
+
+def variable_adjacency(rules: Rules) -> Bool[Array, "variables variables"]:
+    """Which variables share a constraint. Dense, so for problems of modest size."""
+    incidence = jnp.zeros((rules.num_constraints, rules.num_variables))
+    incidence = incidence.at[rules.term_constraint, rules.term_literal // rules.num_values].set(1)
+    return (incidence.T @ incidence > 0) & ~jnp.eye(rules.num_variables, dtype=bool)

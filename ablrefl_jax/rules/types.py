@@ -1,0 +1,61 @@
+"""The records that every part of the library shares."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+BLANK = -1
+"""A variable without a value. Values count from 0."""
+
+Assignment = Int[Array, "variables"]
+Mask = Bool[Array, "variables"]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """Finite-domain variables under constraints `lower <= sum(weight * [y[i] == v]) <= upper`.
+
+    The terms of all constraints lie in one flat list, ordered by constraint, so memory is linear
+    in the rules' size. Build one with `make_rules`.
+    """
+
+    domains: Bool[Array, "variables values"]
+    objective: Int[Array, "variables values"]  # to maximise; all zero where there is none
+    term_constraint: Int[Array, "terms"]
+    term_literal: Int[Array, "terms"]  # variable * num_values + value
+    term_weight: Int[Array, "terms"]
+    lower: Int[Array, "constraints"]
+    upper: Int[Array, "constraints"]
+    group: Int[Array, "constraints"]
+    group_names: tuple[str, ...] = field(metadata={"static": True})
+    group_kinds: tuple[str, ...] = field(metadata={"static": True})
+
+    @property
+    def num_variables(self) -> int:
+        return self.domains.shape[-2]
+
+    @property
+    def num_values(self) -> int:
+        return self.domains.shape[-1]
+
+    @property
+    def num_constraints(self) -> int:
+        return self.lower.shape[-1]
+
+
+class Instance(NamedTuple):
+    """One problem under some rules; or a batch of them, along leading axes."""
+
+    givens: Int[Array, "*batch variables"]  # BLANK where the value is to be found
+    features: Float[Array, "*batch variables values features"] | None = None  # for the network
+    mask: Bool[Array, "*batch variables"] | None = None  # False on padding
+
+    @property
+    def open(self) -> Bool[Array, "*batch variables"]:
+        """The positions to be found: neither given nor padding."""
+        blank = jnp.equal(self.givens, BLANK)
+        return blank if self.mask is None else blank & self.mask
