@@ -1,0 +1,1 @@
+"""Solvers on NumPy, and the one callback that brings them under JAX transformations."""

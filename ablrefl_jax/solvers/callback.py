@@ -1,0 +1,57 @@
+"""The one bridge from JAX to the host."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PyTree
+
+# jax 0.10 copies an argument of 100 KiB or more on the thread pool that runs the callback, and
+# deadlocks when that pool is full, as it is on one core. So arguments travel in smaller pieces.
+_PIECE_BYTES = 96 * 1024
+
+
+def on_host(
+    function: Callable[..., PyTree[np.ndarray]], result: PyTree[jax.ShapeDtypeStruct]
+) -> Callable[..., Any]:
+    """Turn a pure function of NumPy batches into a JAX function of one example.
+
+    `result` describes one example's output. However many `vmap`s enclose it, the function is
+    called once, with all their examples along one leading axis. No gradient passes through.
+    """
+
+    @jax.custom_batching.custom_vmap
+    def batched(*arrays: Array) -> Any:
+        shapes = [array.shape for array in arrays]
+
+        def call(pieces: list[list[Array]]) -> Any:
+            joined = [np.concatenate([np.asarray(piece) for piece in each]) for each in pieces]
+            return function(*map(np.reshape, joined, shapes))
+
+        rows = shapes[0][0]
+        results = jax.tree.map(lambda x: jax.ShapeDtypeStruct((rows, *x.shape), x.dtype), result)
+        return jax.pure_callback(call, results, [_split(array) for array in arrays])
+
+    @batched.def_vmap
+    def fold_into_batch(size: int, is_mapped: list[bool], *arrays: Array) -> tuple[Any, Any]:
+        full = [
+            array if mapped else jnp.broadcast_to(array, (size, *array.shape))
+            for array, mapped in zip(arrays, is_mapped, strict=True)
+        ]
+        rows = full[0].shape[1]
+        output = batched(*(array.reshape(size * rows, *array.shape[2:]) for array in full))
+        output = jax.tree.map(lambda x: x.reshape(size, rows, *x.shape[1:]), output)
+        return output, jax.tree.map(lambda _: True, output)
+
+    def single(*arrays: Array) -> Any:
+        batch_of_one = (jax.lax.stop_gradient(jnp.asarray(array))[None] for array in arrays)
+        return jax.tree.map(lambda x: x[0], batched(*batch_of_one))
+
+    return single
+
+
+def _split(array: Array) -> list[Array]:
+    length = _PIECE_BYTES // array.dtype.itemsize
+    return jnp.split(array.ravel(), list(range(length, array.size, length)))

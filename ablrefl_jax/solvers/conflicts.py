@@ -1,0 +1,66 @@
+"""Say why an instance is infeasible, in terms of its givens and named rules."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+from pysat.solvers import Minisat22
+
+from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.cnf import booleans_of, encode
+
+
+class Conflict(NamedTuple):
+    """Given positions and rules that cannot hold together."""
+
+    positions: list[int]
+    rules: list[str]
+
+
+def make_explainer(
+    rules: Rules,
+) -> Callable[[Int[np.ndarray, "variables"], float | None], Conflict]:
+    """Build `explain(givens, seconds)`, which names what clashes in infeasible givens, on the host.
+
+    Each rule that the givens break on its own is named, with the givens that break it. If there
+    is none, the answer is a set from which nothing can be left out, or as near to that as
+    `seconds` allow.
+    """
+    encoded = functools.cache(lambda: encode(rules))
+
+    def explain(givens: Int[np.ndarray, "variables"], seconds: float | None = None) -> Conflict:
+        cnf, meter = encoded(), Meter(None, seconds)
+        facts = booleans_of(np.asarray(givens), rules.num_values)
+        switches = [cnf.num_booleans + 1 + group for group in range(len(cnf.groups))]
+        with Minisat22(bootstrap_with=cnf.structure) as solver:
+            for switch, clauses in zip(switches, cnf.groups, strict=True):
+                solver.append_formula((*clause, -switch) for clause in clauses)
+            if meter.solve(solver, switches + facts):
+                raise ValueError("the givens have a solution, so there is no conflict to explain")
+            clash = set()
+            for switch in switches:
+                if meter.solve(solver, [switch, *facts]) is False:
+                    clash.update(_shrink(solver, [switch, *facts], meter))
+            # Which minimal set remains depends on the order of dropping, and a short one reads best.
+            orders = (switches + facts, switches[::-1] + facts)
+            found = sorted(clash or min((_shrink(solver, x, meter) for x in orders), key=len))
+        return Conflict(
+            positions=[(x - 1) // rules.num_values for x in found if x <= cnf.num_booleans],
+            rules=[rules.group_names[x - switches[0]] for x in found if x > cnf.num_booleans],
+        )
+
+    return explain
+
+
+def _shrink(solver: Any, assumptions: list[int], meter: Meter) -> list[int]:
+    """Drop each of the unsatisfiable `assumptions` without which the rest still clash."""
+    needed = assumptions
+    for candidate in assumptions:
+        rest = [x for x in needed if x != candidate]
+        if candidate in needed and meter.solve(solver, rest) is False:
+            core = set(solver.get_core() or [])
+            needed = [x for x in rest if x in core]
+    return needed

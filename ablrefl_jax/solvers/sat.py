@@ -1,0 +1,166 @@
+"""Abduction by MiniSAT, as a pure function of its arguments.
+
+A solver that is kept between queries learns clauses, so its models and cores depend on what it
+was asked before. Ours is kept only for unit propagation, which learns nothing and settles most
+queries. Any other query gets a new solver, holding just the clauses that its givens leave open.
+"""
+
+import itertools
+import os
+import queue
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int, Int8
+from pysat.solvers import Minisat22
+
+from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.cnf import booleans_of, encode
+from ablrefl_jax.solvers.types import Abduction, Status
+
+# 1 true, -1 false, 0 open; indexed by signed literal, so negative ones count from the end.
+Truth = Int8[np.ndarray, "literals"]
+Row = Int[np.ndarray, "variables"]
+
+
+class SatSolver:
+    """A `Solver` for `rules`, which spreads a batch over all cores. It ignores the objective.
+
+    `conflicts` and `seconds` are the budget of one instance. With `seconds` set, an answer can
+    depend on the clock.
+    """
+
+    def __init__(
+        self, rules: Rules, conflicts: int | None = 1_000_000, seconds: float | None = None
+    ) -> None:
+        if any(limit is not None and not limit > 0 for limit in (conflicts, seconds)):
+            raise ValueError("conflicts and seconds must be positive, or None for no limit")
+        self._limits = conflicts, seconds
+        self._shape = rules.num_variables, rules.num_values
+        cnf = encode(rules)
+        self._num_booleans = cnf.num_booleans
+        clauses = sorted(itertools.chain(cnf.structure, *cnf.groups), key=len)
+        by_length = {length: list(same) for length, same in itertools.groupby(clauses, len)}
+        self._has_empty_clause = 0 in by_length
+        # `propagate` does not report what unit clauses imply, so they are assumed instead.
+        self._units = [literal for (literal,) in by_length.get(1, [])]
+        self._tables = [np.array(same).T.copy() for n, same in by_length.items() if n > 1]
+        self._idle_propagators: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def __call__(
+        self,
+        givens: Int[np.ndarray, "batch variables"],
+        kept: Int[np.ndarray, "batch variables"],
+        budget: Float[np.ndarray, "batch"],
+    ) -> Abduction:
+        answers = Abduction(
+            status=np.full(len(givens), Status.UNKNOWN, np.int32),
+            solution=np.full(givens.shape, BLANK, np.int32),
+            core=np.zeros(givens.shape, bool),
+            spent=np.zeros(len(givens), np.float32),
+        )
+        rows = np.flatnonzero(budget > 0).tolist()
+        pending, abandoned = iter(rows), threading.Event()
+
+        def work() -> None:
+            with self._propagator() as propagator:
+                for row in itertools.takewhile(lambda _: not abandoned.is_set(), pending):
+                    meter = Meter(*self._limits, abandoned)
+                    status, solution, core = self._abduce(
+                        propagator, givens[row], kept[row], meter, float(budget[row])
+                    )
+                    answers.status[row], answers.solution[row] = status, solution
+                    answers.core[row, core], answers.spent[row] = True, meter.spent
+
+        # Never on the main thread, where `propagate` would take over the SIGINT handler.
+        with ThreadPoolExecutor(_usable_cores()) as pool:
+            try:
+                for job in [pool.submit(work) for _ in rows[: _usable_cores()]]:
+                    job.result()
+            except BaseException:
+                abandoned.set()
+                raise
+        return answers
+
+    def _abduce(
+        self, propagator: Any, givens: Row, kept: Row, meter: Meter, share: float
+    ) -> tuple[Status, Row | int, list[int]]:
+        """The status, the solution and the positions in the core."""
+        num_values = self._shape[1]
+        kept = np.where(givens == BLANK, kept, BLANK)
+        if givens.min() < BLANK or givens.max() >= num_values:
+            return Status.INFEASIBLE, BLANK, []
+        if kept.min() < BLANK or kept.max() >= num_values:
+            return Status.INFEASIBLE, BLANK, np.flatnonzero(kept != BLANK).tolist()
+        facts, guesses = booleans_of(givens, num_values), booleans_of(kept, num_values)
+
+        truth = self._propagate(propagator, facts + guesses)
+        if truth is not None and (solution := self._read(truth)) is not None:
+            return Status.SOLVED, solution, []
+        if guesses:
+            truth = self._propagate(propagator, facts)
+        if truth is None:
+            return Status.INFEASIBLE, BLANK, []
+
+        core = [guess for guess in guesses if truth[guess] < 0]
+        if not core:
+            with Minisat22(bootstrap_with=self._open_clauses(truth)) as solver:
+                verdict = meter.solve(solver, [g for g in guesses if not truth[g]], share)
+                if verdict is None:
+                    return Status.UNKNOWN, BLANK, []
+                if verdict:
+                    model = np.array(solver.get_model(), int)
+                    truth[model[truth[model] == 0]] = 1
+                    return Status.SOLVED, self._values(truth).argmax(-1), []
+                core = solver.get_core() or []
+        return Status.INFEASIBLE, BLANK, [(boolean - 1) // num_values for boolean in core]
+
+    @contextmanager
+    def _propagator(self) -> Iterator[Any]:
+        """Borrow a solver that holds all clauses and has never searched."""
+        try:
+            propagator = self._idle_propagators.get_nowait()
+        except queue.Empty:
+            clauses = itertools.chain.from_iterable(table.T.tolist() for table in self._tables)
+            propagator = Minisat22(bootstrap_with=clauses)
+        yield propagator
+        self._idle_propagators.put(propagator)
+
+    def _propagate(self, propagator: Any, literals: list[int]) -> Truth | None:
+        """All that unit propagation derives from `literals`, or None on a conflict."""
+        consistent, implied = propagator.propagate(self._units + literals)
+        if self._has_empty_clause or not consistent:
+            return None
+        implied = np.fromiter(implied, int, len(implied))
+        truth = np.zeros(2 * self._num_booleans + 1, np.int8)
+        truth[implied], truth[-implied] = 1, -1
+        return truth
+
+    def _values(self, truth: Truth) -> Int8[np.ndarray, "variables values"]:
+        return truth[1 : self._shape[0] * self._shape[1] + 1].reshape(self._shape)
+
+    def _read(self, truth: Truth) -> Row | None:
+        """The assignment, if every variable has its value."""
+        values = self._values(truth)
+        return values.argmax(-1) if values.all() else None
+
+    def _open_clauses(self, truth: Truth) -> Iterator[list[int]]:
+        """The clauses that `truth` leaves unsatisfied, without their false literals."""
+        is_open = (truth == 0).tolist()
+        for table in self._tables:
+            clauses = table[:, truth[table].max(0) < 1].T.tolist()
+            if len(table) == 2:  # after propagation both literals are open
+                yield from clauses
+            else:
+                yield from ([x for x in clause if is_open[x]] for clause in clauses)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
