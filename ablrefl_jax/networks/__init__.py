@@ -1,0 +1,1 @@
+"""Bodies, and the intuition and reflection heads that they share (Flax Linen)."""

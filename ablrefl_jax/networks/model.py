@@ -1,0 +1,55 @@
+"""A body and both heads as one network."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+from jaxtyping import PRNGKeyArray
+
+from ablrefl_jax.networks.bodies import CandidateBody, State
+from ablrefl_jax.networks.heads import IntuitionHead, ReflectionHead
+from ablrefl_jax.networks.proposal import Apply, Params, Proposal
+from ablrefl_jax.rules.types import Instance, Rules
+
+
+class ReflectiveNetwork(nn.Module):
+    """Maps one instance to a proposal, and to a state from which a later call can go on.
+
+    The rules are an argument, so `vmap` can give each instance its own.
+    """
+
+    body: nn.Module
+
+    @nn.compact
+    def __call__(
+        self,
+        rules: Rules,
+        instance: Instance,
+        key: PRNGKeyArray | None = None,
+        state: State | None = None,
+    ) -> tuple[Proposal, State]:
+        state = self.body(rules, instance, key, state)
+        logits = IntuitionHead(name="intuition")(rules, instance, state)
+        flag_logits = ReflectionHead(name="reflection")(rules, instance, state, logits)
+        return Proposal(logits, flag_logits), state
+
+
+class Network(NamedTuple):
+    """A network as two pure functions of one instance."""
+
+    init: Callable[[PRNGKeyArray, Instance], Params]
+    apply: Apply
+
+
+def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
+    """The heads on `body` (by default a `CandidateBody`), for instances that share `rules`."""
+    module = ReflectiveNetwork(CandidateBody() if body is None else body)
+
+    def init(key: PRNGKeyArray, instance: Instance) -> Params:
+        return module.init(key, rules, instance)["params"]
+
+    def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
+        output: Any = module.apply({"params": params}, rules, instance, key)
+        return output[0]
+
+    return Network(init, apply)

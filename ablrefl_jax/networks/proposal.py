@@ -1,0 +1,37 @@
+"""What a network returns, and the form in which the learning code takes a network."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from ablrefl_jax.rules.types import Instance
+
+RULED_OUT = -1e4
+"""The logit of an impossible value. Finite, so that no loss or gradient becomes NaN."""
+
+Params = Any  # a pytree of arrays
+
+
+class Proposal(NamedTuple):
+    """A network's answer and its doubts about it."""
+
+    logits: Float[Array, "*batch variables values"]
+    flag_logits: Float[Array, "*batch variables"]  # above 0: probably wrong
+
+    @property
+    def intuition(self) -> Int[Array, "*batch variables"]:
+        """The likeliest value of each variable."""
+        return jnp.argmax(self.logits, -1).astype(jnp.int32)
+
+
+Apply = Callable[[Params, Instance, PRNGKeyArray], Proposal]
+"""A network for one instance: `(params, instance, key) -> Proposal`."""
+
+
+def doubt(logits: Float[Array, "*batch values"]) -> Float[Array, "*batch"]:
+    """The log-odds against the likeliest value: 1 − confidence, without its rounding to 0."""
+    best = jnp.argmax(logits, -1, keepdims=True) == jnp.arange(logits.shape[-1])
+    return jax.nn.logsumexp(jnp.where(best, RULED_OUT, logits), -1) - logits.max(-1)

@@ -1,0 +1,1 @@
+"""Abductive Reflection: losses, flagging and rectification, in pure JAX."""

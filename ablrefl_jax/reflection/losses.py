@@ -1,0 +1,78 @@
+"""The three losses of Abductive Reflection (Hu et al. 2025, section 3.4)."""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int
+
+from ablrefl_jax.reflection.flags import blank_flagged, with_givens
+from ablrefl_jax.rules.types import BLANK, Assignment, Instance
+from ablrefl_jax.solvers.knowledge import KnowledgeBase
+
+
+def masked_mean(x: Array, mask: Bool[Array, "*shape"]) -> Float[Array, ""]:
+    """The mean of `x` where `mask` holds, and 0 if it holds nowhere."""
+    return jnp.where(mask, x, 0).sum() / jnp.maximum(mask.sum(), 1)
+
+
+def labelled_loss(
+    logits: Float[Array, "*batch variables values"], labels: Int[Array, "*batch variables"]
+) -> Float[Array, ""]:
+    """Mean cross-entropy over the labels that are not BLANK."""
+    losses = optax.softmax_cross_entropy_with_integer_labels(logits, jnp.maximum(labels, 0))
+    return masked_mean(losses, labels != BLANK)
+
+
+def consistency_gain(
+    knowledge: KnowledgeBase,
+    instance: Instance,
+    intuition: Assignment,
+    flags: Bool[Array, "samples variables"],
+) -> Float[Array, "samples"]:
+    """The reward ΔCon: how much each draw of flags raises one intuition's score."""
+    intuition = with_givens(instance, intuition)
+    kept = jnp.concatenate([intuition[None], blank_flagged(intuition, flags & instance.open)])
+    scores = jax.vmap(knowledge.score, (None, 0))(instance, kept)
+    return scores[1:] - scores[0]
+
+
+def consistency_loss(
+    flag_logits: Float[Array, "*batch variables"],
+    flags: Bool[Array, "*batch samples variables"],
+    rewards: Float[Array, "*batch samples"],
+    mask: Bool[Array, "*batch variables"],
+    normalise: bool = True,
+) -> Float[Array, ""]:
+    """REINFORCE for flags drawn within `mask` (equation 1), over the instances that have any.
+
+    Each draw's baseline is the mean reward of the instance's other draws. Without `normalise`
+    the gradient is an unbiased estimate of that of minus the expected reward; with it, the
+    advantages are divided by their root mean square. Unlike the paper's, the score function
+    leaves out the intuition, which would otherwise be rewarded for making errors to flag.
+    """
+    samples = rewards.shape[-1]
+    rewards = jax.lax.stop_gradient(rewards)
+    baseline = (rewards.sum(-1, keepdims=True) - rewards) / max(samples - 1, 1)
+    advantage = rewards - baseline
+    drawn = jnp.broadcast_to(mask.any(-1)[..., None], rewards.shape)
+    if normalise:
+        advantage /= jnp.sqrt(masked_mean(advantage**2, drawn)) + 1e-6
+    signed_logits = jnp.where(flags, 1, -1) * flag_logits[..., None, :]
+    log_probability = jnp.where(mask[..., None, :], jax.nn.log_sigmoid(signed_logits), 0).sum(-1)
+    return -masked_mean(advantage * log_probability, drawn)
+
+
+def size_loss(
+    flag_logits: Float[Array, "*batch variables"],
+    mask: Bool[Array, "*batch variables"],
+    keep: float,
+    price: Float[Array, ""] | float = 0.0,
+) -> Float[Array, ""]:
+    """The cost of keeping less than the share `keep` (the paper's C) of the positions in `mask`.
+
+    With `price` at 0 and one instance this is equation 2, which is too weak to hold against the
+    reward. `price` adds a cost for each flag: the Lagrange multiplier of the same limit. A batch
+    shares one limit, so that a hard instance may use what easy ones leave.
+    """
+    share = masked_mean(jax.nn.sigmoid(flag_logits), mask)
+    return jax.nn.relu(share - (1 - keep)) ** 2 + price * share

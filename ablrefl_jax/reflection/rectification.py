@@ -1,0 +1,98 @@
+"""Repair an intuition with the solver, and vouch for the result."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from ablrefl_jax.reflection.flags import blank_flagged, with_givens
+from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask
+from ablrefl_jax.solvers.knowledge import KnowledgeBase
+from ablrefl_jax.solvers.types import Status
+
+MAX_CALLS = 8
+
+
+class Rectified(NamedTuple):
+    status: Int[Array, "*batch"]  # a Status, for the whole instance
+    solution: Int[Array, "*batch variables"]  # BLANK unless SOLVED
+    flagged: Bool[Array, "*batch variables"]  # the positions first handed to the solver
+    solver_calls: Int[Array, "*batch"]
+
+
+class _Search(NamedTuple):
+    result: Rectified
+    kept: Assignment  # BLANK on the givens too
+    budget: Float[Array, ""]  # what is left; 0 once there is nothing more to try
+
+
+def is_solution(
+    knowledge: KnowledgeBase, instance: Instance, assignment: Assignment
+) -> Bool[Array, ""]:
+    """Whether an assignment is complete, agrees with the givens and breaks no rule."""
+    complete = (assignment != BLANK) & (assignment == with_givens(instance, assignment))
+    return complete.all() & ~knowledge.breaks(instance, assignment)
+
+
+def rectify(
+    knowledge: KnowledgeBase,
+    instance: Instance,
+    intuition: Assignment,
+    flags: Mask,
+    once: bool = False,
+) -> Rectified:
+    """Keep the unflagged part of one intuition and let the solver fill the rest.
+
+    An intuition that is already a solution needs no call. If the kept values cannot be completed,
+    those in the solver's core are released and it is asked again; call `MAX_CALLS` keeps nothing
+    but the givens. `once` stops after the first call, as the paper does.
+
+    Nothing is taken on trust: SOLVED is checked against the rules, and INFEASIBLE comes only from
+    the givens alone.
+    """
+    intuition = with_givens(instance, intuition).astype(jnp.int32)
+    solved = is_solution(knowledge, instance, intuition)
+    hopeless = knowledge.breaks(instance, instance.givens)
+    needs_solver = ~solved & ~hopeless
+    kept = blank_flagged(intuition, flags | ~instance.open)
+    start = Rectified(
+        status=_status(solved, hopeless),
+        solution=jnp.where(solved, intuition, BLANK),
+        flagged=instance.open & (kept == BLANK) & needs_solver,
+        solver_calls=jnp.int32(0),
+    )
+
+    def call_solver(search: _Search) -> _Search:
+        # Under vmap this runs for finished instances too; their budget of 0 skips the solver.
+        asked = search.budget > 0
+        last = once | (search.kept == BLANK).all()
+        # Guesses get half of what is left, so that the givens alone always get their turn.
+        answer = knowledge.abduce(instance, search.kept, search.budget * jnp.where(last, 1, 0.5))
+        solved = (answer.status == Status.SOLVED) & is_solution(
+            knowledge, instance, answer.solution
+        )
+        refuted = answer.status == Status.INFEASIBLE
+        result = search.result._replace(
+            status=_status(solved, refuted & (search.kept == BLANK).all()),
+            solution=jnp.where(solved, answer.solution, BLANK),
+            solver_calls=search.result.solver_calls + 1,
+        )
+        core = answer.core & (search.kept != BLANK)
+        release_all = ~refuted | ~core.any() | (result.solver_calls >= MAX_CALLS - 1)
+        following = _Search(
+            result,
+            kept=blank_flagged(search.kept, core | release_all),
+            budget=jnp.where(solved | last, 0, search.budget - answer.spent),
+        )
+        return jax.tree.map(lambda new, old: jnp.where(asked, new, old), following, search)
+
+    search = _Search(start, kept, needs_solver.astype(jnp.float32))
+    if once:
+        return call_solver(search).result
+    return jax.lax.while_loop(lambda search: search.budget > 0, call_solver, search).result
+
+
+def _status(solved: Bool[Array, ""], infeasible: Bool[Array, ""]) -> Int[Array, ""]:
+    outcomes = [jnp.int32(Status.SOLVED), jnp.int32(Status.INFEASIBLE)]
+    return jnp.select([solved, infeasible], outcomes, jnp.int32(Status.UNKNOWN))
