@@ -1,0 +1,3 @@
+from ablrefl_jax.cli.main import run
+
+run()

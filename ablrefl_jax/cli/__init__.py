@@ -1,0 +1,1 @@
+"""The `ablrefl` command: its options, terminal output and exit codes."""

@@ -1,0 +1,73 @@
+"""Draw a Sudoku answer. Marks carry the meaning and colour only repeats it, so pipes lose none."""
+
+import math
+
+from rich.text import Text
+
+from ablrefl_jax.formats.sudoku import cell_name
+from ablrefl_jax.tasks.task import Answer
+
+_LOOKS = {
+    "given": ("[{}]", "bold"),
+    "kept": (" {} ", "cyan"),
+    "flagged": (" {}?", "yellow"),
+    "repaired": (" {}!", "bold red"),
+    "clashing": (">{}<", "bold red"),
+    "blank": (" {} ", "dim"),
+}
+_MEANINGS = {
+    "given": "given",
+    "kept": "network's, kept",
+    "flagged": "flagged",
+    "repaired": "repaired",
+    "clashing": "clashing given",
+}
+
+
+def draw_board(number: int, answer: Answer) -> Text:
+    side = math.isqrt(len(answer.intuition))
+    box, width = math.isqrt(side), len(str(side))
+    cells = [_cell(answer, position) for position in range(side * side)]
+    border = "+" + "+".join(["-" * (box * (width + 2) + 2)] * box) + "+\n"
+
+    text = Text(f"Board {number}: {_headline(answer, [look for look, _ in cells], side)}\n")
+    for row in range(side):
+        text.append(border if row % box == 0 else "")
+        for column in range(side):
+            look, digit = cells[row * side + column]
+            template, style = _LOOKS[look]
+            text.append("" if column % box else " | " if column else "| ")
+            text.append(template.format(str(digit or ".").rjust(width)), style)
+        text.append(" |\n")
+    text.append(border)
+    for look, meaning in _MEANINGS.items():
+        if any(look == used for used, _ in cells):
+            template, style = _LOOKS[look]
+            text.append(template.format("n").strip(), style).append(f" {meaning}   ")
+    text.rstrip()
+    return text.append("\n")
+
+
+def _cell(answer: Answer, position: int) -> tuple[str, int]:
+    """How a cell looks, and its digit or 0."""
+    given, proposed = answer.givens[position], answer.intuition[position]
+    if answer.conflict:
+        clashing = position in answer.conflict.positions
+        return "clashing" if clashing else "given" if given else "blank", given
+    if given:
+        return "given", given
+    if answer.solution and answer.solution[position] != proposed:
+        return "repaired", answer.solution[position]
+    return "flagged" if position in answer.flagged else "kept", proposed
+
+
+def _headline(answer: Answer, looks: list[str], side: int) -> str:
+    if answer.conflict:
+        cells = ", ".join(cell_name(position, side) for position in answer.conflict.positions)
+        return f"infeasible. The givens {cells} clash under {', '.join(answer.conflict.rules)}."
+    if answer.solution is None:
+        return "unknown. This is the network's proposal, which is NOT a solution."
+    if not answer.solver_calls:
+        return "solved by the network alone."
+    calls = f"{answer.solver_calls} solver call{'s' * (answer.solver_calls > 1)}"
+    return f"solved. {len(answer.flagged)} flagged, {looks.count('repaired')} repaired, {calls}."

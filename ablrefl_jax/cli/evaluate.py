@@ -1,0 +1,59 @@
+"""`ablrefl evaluate`."""
+
+import argparse
+import json
+from typing import Any
+
+from rich import box
+from rich.table import Table
+
+from ablrefl_jax.cli.terminal import progress_bar, show, write
+from ablrefl_jax.cli.trained import load_run
+from ablrefl_jax.tasks.task import load_task
+
+# A figure's heading, format and meaning.
+_COLUMNS = {
+    "accuracy": ("Right", "{:.2%}", "instances solved"),
+    "flagged": ("Flags", "{:.1%}", "of all positions"),
+    "flagged_of_wrong": ("If bad", "{:.1%}", "flags, of the blanks where the network fails"),
+    "recall": ("Recall", "{:.2%}", "the network's errors flagged"),
+    "precision": ("Prec.", "{:.1%}", "flags that were errors"),
+    "solver_calls": ("Calls", "{:.2f}", "to the solver, per instance"),
+    "network_seconds": ("Net", "{:.1f}s", "total time"),
+    "solver_seconds": ("Solver", "{:.1f}s", "total time"),
+}
+
+
+def main(options: argparse.Namespace) -> int:
+    config, params, trained_on = load_run(options.run)
+    with progress_bar("Evaluating") as bar:
+        report = load_task(config.task).evaluate(
+            config, params, options.data, trained_on, bar.advance
+        )
+    if options.json:
+        write(json.dumps({"task": config.task, **report}) + "\n")
+        return 0
+    show(f"{options.run} on {report['instances']:,} instances ({report['source']})\n")
+    show(_table(list(report["methods"].values())))
+    return 0
+
+
+def _table(methods: list[dict[str, Any]]) -> Table:
+    columns = {name: column for name, column in _COLUMNS.items() if name in methods[0]}
+    table = Table(
+        box=box.SIMPLE_HEAD,
+        padding=0,
+        show_edge=False,
+        caption="\n" + " ".join(f"{head}: {meaning}." for head, _, meaning in columns.values()),
+        caption_justify="left",
+    )
+    table.add_column("")
+    for heading, _, _ in columns.values():
+        table.add_column(heading, justify="right", no_wrap=True)
+    for method in methods:
+        figures = (
+            "-" if method[name] is None else form.format(method[name])
+            for name, (_, form, _) in columns.items()
+        )
+        table.add_row(method["title"], *figures)
+    return table

@@ -1,0 +1,43 @@
+"""The entry point: runs one command, and turns each way of failing into a message and a code."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from ablrefl_jax.cli.interrupts import exit_on_interrupt
+from ablrefl_jax.cli.parser import make_parser
+from ablrefl_jax.errors import InputError
+
+BAD_INPUT, CLOSED_PIPE = 2, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    try:
+        # Imported only now: each command brings in JAX.
+        code: int = importlib.import_module(f"ablrefl_jax.cli.{options.command}").main(options)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        _discard_output()
+        return CLOSED_PIPE
+    except (InputError, OSError) as error:
+        print(f"ablrefl: {error}", file=sys.stderr)
+        if isinstance(error, OSError):
+            _discard_output()
+        return BAD_INPUT
+
+
+def run() -> None:
+    exit_on_interrupt()
+    # We report a damaged checkpoint in one line; Orbax would add a traceback for each array.
+    logging.getLogger("absl").disabled = logging.getLogger("asyncio").disabled = True
+    sys.unraisablehook = lambda _: None
+    sys.exit(main())
+
+
+def _discard_output() -> None:
+    """Keep Python from failing again as it flushes standard output at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

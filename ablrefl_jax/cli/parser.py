@@ -1,0 +1,105 @@
+"""The commands and their options. Imports no JAX, so that `--help` answers at once."""
+
+import argparse
+import importlib.metadata
+import math
+from typing import Any
+
+from ablrefl_jax.tasks.defaults import DEFAULTS, SOLVERS, make_config
+
+_SETTINGS: dict[str, tuple[type, str]] = {
+    "width": (int, "size of the network's state"),
+    "rounds": (int, "rounds of message passing"),
+    "steps": (int, "optimiser steps"),
+    "batch_size": (int, "examples a step"),
+    "learning_rate": (float, "Adam's peak rate"),
+    "keep": (float, "least share of open positions left unflagged, the paper's C"),
+    "samples": (int, "draws of the flags for each example"),
+    "reflection_weight": (float, "weight of the consistency and size losses"),
+}
+TRAIN_OPTIONS = ("seed", "labels", "body", "bonus", *_SETTINGS)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ablrefl",
+        description="Abductive Reflection: a network proposes an answer and flags its own likely "
+        "errors, and a solver repairs only those.",
+        epilog="Exit codes: 0 every instance answered, 1 some unknown, 2 bad input, 130 Ctrl-C.",
+    )
+    parser.add_argument(
+        "--version", action="version", version=importlib.metadata.version("ablrefl_jax")
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+
+    _add_solve(command("solve", "solve each instance in a file"))
+    _add_train(command("train", "train a network; repeat the command to resume"))
+    _add_evaluate(command("evaluate", "measure a trained network beside the simple controls"))
+    return parser
+
+
+def _add_solve(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("task", choices=DEFAULTS)
+    add("file", metavar="FILE", help="the instances, compressed or not; - for standard input")
+    add("--run", help="a trained run folder (default: the weights in the package)")
+    add("--once", action="store_true", help="the paper's inference: at most one solver call")
+    add(
+        "--solver",
+        choices=sorted({name for names in SOLVERS.values() for name in names}),
+        help=f"default: {_by_task({task: names[0] for task, names in SOLVERS.items()})}",
+    )
+    add(
+        "--time-limit",
+        type=_seconds,
+        default=10.0,
+        metavar="SECONDS",
+        help="for each instance (default: 10)",
+    )
+    add("--json", action="store_true", help="print one JSON object an instance")
+
+
+def _add_train(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("task", choices=DEFAULTS)
+    add("--data", metavar="PATH", help="the examples (default: generated ones)")
+    add("--out", metavar="RUN", help="the run folder (default: under runs/, named by the settings)")
+    add("--seed", type=int, metavar="N", help="default: 0")
+    add("--labels", type=int, metavar="N", help="how many examples keep a label (default: all)")
+    add = parser.add_argument_group("model and training").add_argument
+    add("--body", choices=("compact", "paper"), help="default: compact, whose defaults follow")
+    add(
+        "--bonus",
+        choices=("completable", "no-duplicates"),
+        help="which kept values earn the reward's bonus (default: completable)",
+    )
+    for name, (kind, meaning) in _SETTINGS.items():
+        default = _by_task({task: getattr(make_config(task), name) for task in DEFAULTS})
+        option, metavar = "--" + name.replace("_", "-"), "N" if kind is int else "X"
+        add(option, type=kind, metavar=metavar, help=f"{meaning} (default: {default})")
+
+
+def _add_evaluate(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run folder")
+    add("--data", metavar="PATH", help="the test instances (default: newly generated ones)")
+    add("--json", action="store_true", help="print the figures as one JSON object")
+
+
+def _by_task(values: dict[str, Any]) -> str:
+    if len(set(values.values())) == 1:
+        return str(next(iter(values.values())))
+    return ", ".join(f"{task} {value}" for task, value in values.items())
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    return seconds

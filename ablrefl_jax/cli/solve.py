@@ -1,0 +1,47 @@
+"""`ablrefl solve`."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+
+from ablrefl_jax.cli.boards import draw_board
+from ablrefl_jax.cli.terminal import note, progress_bar, show, write
+from ablrefl_jax.cli.trained import load_run
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.tasks.defaults import SOLVERS
+from ablrefl_jax.tasks.task import SolveOptions, load_task
+from ablrefl_jax.training.weights import SHIPPED, load_weights
+
+SOME_UNKNOWN = 1
+
+
+def main(options: argparse.Namespace) -> int:
+    solvers = SOLVERS[options.task]
+    if options.solver not in (None, *solvers):
+        raise InputError(f"{options.task} is solved by {' or '.join(solvers)}")
+    if options.run is None:
+        config, params = load_weights(SHIPPED / f"{options.task}.npz")
+    else:
+        config, params, _ = load_run(options.run)
+    if config.task != options.task:
+        raise InputError(f"{options.run} was trained for {config.task}, not {options.task}")
+
+    settings = SolveOptions(options.once, options.solver or solvers[0], options.time_limit)
+    answers = load_task(config.task).solve(config, params, options.file, settings)
+    counts: Counter[str] = Counter()
+    # On a terminal the answers themselves show the progress.
+    with progress_bar("Solving", wanted=not sys.stdout.isatty()) as bar:
+        for number, answer in enumerate(answers, 1):
+            if options.json:
+                write(json.dumps(answer.as_json()) + "\n")
+            else:
+                show(draw_board(number, answer))
+            counts[answer.status] += 1
+            bar.advance()
+    if counts.total() > 1:
+        note(", ".join(f"{count:,} {status}" for status, count in counts.most_common()) + ".")
+    if counts["unknown"]:
+        remedy = "Leave out --once" if options.once else "Raise --time-limit"
+        note(f"{remedy} to settle what is unknown.")
+    return SOME_UNKNOWN if counts["unknown"] else 0

@@ -1,0 +1,63 @@
+"""`ablrefl train`."""
+
+import argparse
+import hashlib
+import shlex
+from pathlib import Path
+from typing import Any
+
+from ablrefl_jax.cli.interrupts import INTERRUPTED, finishing_first
+from ablrefl_jax.cli.parser import TRAIN_OPTIONS
+from ablrefl_jax.cli.terminal import note, progress_bar, write
+from ablrefl_jax.tasks.defaults import make_config
+from ablrefl_jax.tasks.task import initial_state, load_task
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.loop import SAVE_EVERY, make_optimiser, train_steps
+from ablrefl_jax.training.runs import open_for_training
+
+
+def main(options: argparse.Namespace) -> int:
+    config = make_config(options.task, **{name: getattr(options, name) for name in TRAIN_OPTIONS})
+    task = load_task(config.task)
+    with progress_bar("Preparing examples") as bar:
+        data = task.training_data(config, options.data, bar.advance)
+    about = data.description
+    note(f"{about['examples']:,} examples, {about['labelled']:,} labelled ({about['source']}).")
+    path = Path(options.out or _default_folder(config, about["sha256"]))
+
+    with open_for_training(path, config, about) as run:
+        state = initial_state(task, config)
+        if run.latest_step() is not None:
+            state = run.restore(state)
+        done = int(state.step)
+        if done == config.steps:
+            note(f"{path} is already trained.")
+        elif done:
+            note(f"Resuming {path} from step {done:,}.")
+        step = task.train_step(config, make_optimiser(config))
+        with finishing_first() as stop, progress_bar("Training", config.steps, done) as bar:
+            smoothed: dict[str, float] = {}
+            for _, metrics in train_steps(run, step, state, data.batch_at, stop.is_set):
+                done += 1
+                smoothed = {k: 0.97 * smoothed.get(k, x) + 0.03 * x for k, x in metrics.items()}
+                bar.advance(detail=_summary(smoothed))
+                if done % SAVE_EVERY == 0 and not bar.visible:
+                    note(f"step {done:,}/{config.steps:,}  {_summary(smoothed)}")
+        if done < config.steps:
+            note(f"Stopped and saved at step {done:,}. Repeat the command to resume.")
+            return INTERRUPTED
+        last = run.metrics()[-1]
+    note(f"{config.steps:,} steps in {last['seconds']:.0f} s; {_summary(last)}.")
+    note(f"Next: ablrefl evaluate {shlex.quote(str(path))}")
+    write(f"{path}\n")
+    return 0
+
+
+def _default_folder(config: TrainConfig, data_digest: str) -> Path:
+    """The same command finds its folder again, and no other command does."""
+    digest = hashlib.sha256(f"{config}{data_digest}".encode()).hexdigest()
+    return Path("runs", f"{config.task}-{digest[:8]}")
+
+
+def _summary(metrics: dict[str, Any]) -> str:
+    return f"valid alone {metrics['network_valid']:.0%}, flagged {metrics['flagged']:.1%}"

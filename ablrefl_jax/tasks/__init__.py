@@ -1,0 +1,1 @@
+"""One file a task: its rules, its data and its default model."""

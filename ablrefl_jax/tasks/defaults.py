@@ -1,0 +1,28 @@
+"""Each task's default settings for each body; the first body is the task's default."""
+
+from typing import Any
+
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.training.config import TrainConfig
+
+_SUDOKU = {"batch_size": 16, "keep": 0.42}
+
+DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
+    "sudoku": {
+        "compact": {**_SUDOKU, "width": 8, "rounds": 12, "steps": 1500, "learning_rate": 0.01},
+        "paper": {**_SUDOKU, "width": 128, "rounds": 8, "steps": 20_000, "learning_rate": 0.002},
+    },
+}
+
+SOLVERS = {"sudoku": ("minisat",)}
+"""The solvers of each task, its default first."""
+
+
+def make_config(task: str, body: str | None = None, **settings: Any) -> TrainConfig:
+    """The defaults of `task` and `body`, changed by the settings that are not None."""
+    bodies = DEFAULTS[task]
+    body = body or next(iter(bodies))
+    if body not in bodies:
+        raise InputError(f"{task} has no body {body!r}; choose from {', '.join(bodies)}")
+    chosen = {name: value for name, value in settings.items() if value is not None}
+    return TrainConfig(task=task, body=body, **{**bodies[body], **chosen})

@@ -1,0 +1,80 @@
+"""Sudoku's rules, and puzzles generated under them."""
+
+import numpy as np
+from jaxtyping import Bool, Int
+from pysat.solvers import Minisat22
+
+from ablrefl_jax.formats.sudoku import Examples, sudoku_units
+from ablrefl_jax.rules.builders import all_different, make_rules
+from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.solvers.cnf import booleans_of, encode
+
+_PUZZLES_PER_GRID = 50
+_GIVEN_SHARES = (0.3, 0.55)
+
+Board = Int[np.ndarray, "cells"]
+
+
+def sudoku_rules(box: int = 3) -> Rules:
+    """A board of `box`² rows: cells are the variables, row by row, and digit d is value d − 1."""
+    if box < 1:
+        raise ValueError(f"box must be at least 1, not {box}")
+    side = box * box
+    groups = [
+        all_different(name, cells.tolist(), side) for name, cells in sudoku_units(box).items()
+    ]
+    return make_rules(side * side, side, groups)
+
+
+def generate_sudoku(count: int, seed: int, box: int = 3) -> Examples:
+    """`count` puzzles with one solution each, and those solutions.
+
+    A random 30% to 55% of a full grid is shown, then more cells until no other solution is left.
+    """
+    side, generator = box * box, np.random.default_rng(seed)
+    cnf = encode(sudoku_rules(box))
+    clauses = [clause for group in (cnf.structure, *cnf.groups) for clause in group]
+    givens, labels = np.empty((2, count, side * side), np.int8)
+    for start in range(0, count, _PUZZLES_PER_GRID):
+        with Minisat22(bootstrap_with=clauses) as solver:
+            grid = _random_grid(solver, side, generator)
+            solver.add_clause([-boolean for boolean in booleans_of(grid, side)])
+            for row in range(start, min(start + _PUZZLES_PER_GRID, count)):
+                shown = _pin_down(solver, grid, side, generator)
+                cells, digits = _random_symmetry(box, generator), generator.permutation(side)
+                labels[row] = digits[grid[cells]]
+                givens[row] = np.where(shown[cells], labels[row], BLANK)
+    return Examples(givens, labels)
+
+
+def _complete(solver: Minisat22, board: Board, side: int) -> Board | None:
+    if not solver.solve_limited(booleans_of(board, side), expect_interrupt=True):
+        return None
+    return np.fromiter(solver.get_model(), int, side**3).reshape(-1, side).argmax(-1)
+
+
+def _random_grid(solver: Minisat22, side: int, generator: np.random.Generator) -> Board:
+    while True:
+        board = np.full(side * side, BLANK)
+        board[generator.choice(side * side, side, replace=False)] = generator.permutation(side)
+        if (grid := _complete(solver, board, side)) is not None:
+            return grid
+
+
+def _pin_down(
+    solver: Minisat22, grid: Board, side: int, generator: np.random.Generator
+) -> Bool[np.ndarray, "cells"]:
+    """Cells to show, such that `solver`, which forbids `grid` itself, finds no completion."""
+    shown = generator.permutation(grid.size) < generator.uniform(*_GIVEN_SHARES) * grid.size
+    while (other := _complete(solver, np.where(shown, grid, BLANK), side)) is not None:
+        shown[generator.choice(np.flatnonzero(other != grid))] = True
+    return shown
+
+
+def _random_symmetry(box: int, generator: np.random.Generator) -> Board:
+    """A reordering of the cells that keeps every row, column and box together."""
+    lines = np.arange(box * box).reshape(box, box)
+    rows, columns = (
+        generator.permuted(generator.permutation(lines), axis=1).ravel() for _ in range(2)
+    )
+    return (rows[:, None] * box * box + columns).ravel()

@@ -1,0 +1,91 @@
+"""What the commands need from a task."""
+
+import importlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import optax
+from jaxtyping import PRNGKeyArray
+
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.solvers.conflicts import Conflict
+from ablrefl_jax.tasks.defaults import DEFAULTS
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.loop import make_optimiser
+from ablrefl_jax.training.step import Batch, TrainState, TrainStep, init_train_state
+
+Advance = Callable[[int], None]
+"""Told how many more items are done."""
+
+
+class TrainingData(NamedTuple):
+    description: dict[str, Any]  # source, examples, labelled and sha256
+    batch_at: Callable[[int], Batch]
+
+
+class SolveOptions(NamedTuple):
+    once: bool
+    solver: str
+    time_limit: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One instance's result, in the user's terms. docs/commands.md describes the fields."""
+
+    status: str
+    solution: list[Any] | None
+    intuition: list[Any]
+    flagged: list[Any]
+    solver_calls: int
+    conflict: Conflict | None = None
+    givens: list[int] = field(default_factory=list)  # only for drawing
+
+    def as_json(self) -> dict[str, Any]:
+        names = ("status", "solution", "intuition", "flagged", "solver_calls")
+        fields = {name: getattr(self, name) for name in names}
+        if self.conflict:
+            fields["conflict"] = self.conflict._asdict()
+        return fields
+
+
+class Task(Protocol):
+    def training_data(
+        self, config: TrainConfig, path: str | None, advance: Advance
+    ) -> TrainingData: ...
+
+    def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params: ...
+
+    def train_step(
+        self, config: TrainConfig, optimiser: optax.GradientTransformation
+    ) -> TrainStep: ...
+
+    def solve(
+        self, config: TrainConfig, params: Params, path: str, options: SolveOptions
+    ) -> Iterator[Answer]: ...
+
+    def evaluate(
+        self,
+        config: TrainConfig,
+        params: Params,
+        path: str | None,
+        trained_on: dict[str, Any],
+        advance: Advance,
+    ) -> dict[str, Any]: ...
+
+
+def load_task(name: str) -> Task:
+    """The task of that name, importing no other's solvers."""
+    if name not in DEFAULTS:
+        raise InputError(f"this release has no task {name!r}; it has {', '.join(DEFAULTS)}")
+    task: Task = importlib.import_module(f"ablrefl_jax.tasks.{name.replace('-', '_')}").TASK
+    return task
+
+
+def initial_state(task: Task, config: TrainConfig) -> TrainState:
+    # One compiled program is much quicker than running each layer's operations in turn.
+    params = jax.jit(lambda key: task.init(config, key))(jax.random.key(config.seed))
+    return init_train_state(params, make_optimiser(config))

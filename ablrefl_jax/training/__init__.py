@@ -1,0 +1,1 @@
+"""The training step and loop, run folders, and evaluation."""

@@ -1,0 +1,50 @@
+"""The settings that decide a training run. Free of JAX, so that `--help` can show them."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+from ablrefl_jax.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig:
+    """With the data, these fix the trained parameters."""
+
+    task: str
+    seed: int = 0
+    labels: int | None = None  # how many examples keep their label; None for all
+    body: str
+    width: int
+    rounds: int
+    steps: int
+    batch_size: int
+    learning_rate: float
+    keep: float
+    samples: int = 8
+    reflection_weight: float = 0.02
+    bonus: str = "completable"
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            expected = float | int if field.type is float else field.type
+            if not isinstance(value, expected):  # type: ignore[arg-type]
+                raise InputError(f"{field.name} cannot be {value!r}")
+        ranges = {
+            "seed": (0, 2**32 - 1),
+            "labels": (1, math.inf),
+            "width": (1, 1024),
+            "rounds": (1, 4096),
+            "steps": (1, 10**9),
+            "batch_size": (2, 2**16),
+            "learning_rate": (1e-9, 10),
+            "keep": (0, 1),
+            "samples": (1, 1024),
+            "reflection_weight": (0, 1e6),
+        }
+        for name, (least, most) in ranges.items():
+            value = getattr(self, name)
+            if value is not None and not least <= value <= most:
+                allowed = f"at least {least}" if most == math.inf else f"from {least} to {most:,}"
+                raise InputError(f"{name.replace('_', '-')} must be {allowed}, not {value}")

@@ -1,0 +1,84 @@
+"""Choose the training examples and draw each step's batch, from the seed alone."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.training.step import Batch
+
+
+def take(batch: Batch, rows: Any) -> Batch:
+    return jax.tree.map(lambda x: x[rows], batch)
+
+
+def fingerprint(tree: PyTree) -> str:
+    """A digest of the arrays' shapes, types and contents."""
+    digest = hashlib.sha256()
+    for leaf in map(np.asarray, jax.tree.leaves(tree)):
+        digest.update(f"{leaf.dtype}{leaf.shape}".encode() + leaf.tobytes())
+    return digest.hexdigest()
+
+
+def sample_stream(
+    batches: Iterable[Batch], size: int, seed: int, advance: Callable[[int], None] = lambda _: None
+) -> Batch:
+    """A uniform sample of up to `size` examples in random order, holding at most twice that."""
+    generator = np.random.default_rng([seed, 0])
+    held: list[tuple[np.ndarray, Batch]] = []
+
+    def best() -> tuple[np.ndarray, Batch]:
+        ranks, examples = jax.tree.map(lambda *parts: np.concatenate(parts), *held)
+        rows = np.argsort(ranks)[:size]
+        return ranks[rows], take(examples, rows)
+
+    for batch in batches:
+        held.append((generator.random(len(batch.labels)), batch))
+        advance(len(batch.labels))
+        if sum(len(ranks) for ranks, _ in held) > 2 * size:
+            held[:] = [best()]
+    return best()[1]
+
+
+def is_labelled(examples: Batch) -> np.ndarray:
+    return (np.asarray(examples.labels) != BLANK).any(-1)
+
+
+def limit_labels(examples: Batch, count: int | None) -> Batch:
+    """Blank all labels but the first `count`."""
+    labelled = is_labelled(examples)
+    if not labelled.any():
+        raise InputError("the data has no solutions to learn from")
+    if count is None:
+        return examples
+    if count > labelled.sum():
+        raise InputError(f"{count:,} labels were asked for, but the data has {labelled.sum():,}")
+    hidden = (labelled.cumsum() > count)[:, None]
+    labels: Any = np.where(hidden, BLANK, examples.labels)
+    return examples._replace(labels=labels)
+
+
+def batch_sampler(examples: Batch, batch_size: int, seed: int) -> Callable[[int], Batch]:
+    """The batch of each step. It depends on no earlier step, so a run can resume anywhere.
+
+    Labelled examples fill their share of a batch, but at least half: scarce labels would
+    otherwise leave most batches with nothing to teach the intuition.
+    """
+    labelled = is_labelled(examples)
+    from_unlabelled = min(int(np.ceil(batch_size * np.mean(~labelled))), batch_size // 2)
+    from_unlabelled = from_unlabelled if labelled.any() else batch_size
+    pools = [
+        (np.flatnonzero(labelled), batch_size - from_unlabelled),
+        (np.flatnonzero(~labelled), from_unlabelled),
+    ]
+
+    def batch_at(step: int) -> Batch:
+        generator = np.random.default_rng([seed, 1, step])
+        return take(examples, np.concatenate([generator.choice(*pool) for pool in pools]))
+
+    return batch_at

@@ -1,0 +1,169 @@
+"""Run folders: the configuration, the metrics and Orbax checkpoints. See docs/formats.md."""
+
+import dataclasses
+import importlib.metadata
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.data import fingerprint
+from ablrefl_jax.training.step import TrainState
+
+FORMAT_VERSION = 1
+
+_DESCRIPTION, _METRICS, _CHECKPOINTS, _LOCK = "run.json", "metrics.jsonl", "checkpoints", ".lock"
+_PARTIAL = ".partial"
+
+
+class Run:
+    """An existing run folder, open for reading."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        if not self.path.is_dir():
+            raise InputError(f"there is no run folder at {self.path}")
+        if not (self.path / _DESCRIPTION).exists():
+            raise InputError(f"{self.path} is not a run folder: it has no {_DESCRIPTION}")
+        try:
+            description = json.loads((self.path / _DESCRIPTION).read_bytes())
+            newer = description["format"] > FORMAT_VERSION
+            if not newer:
+                self.config = TrainConfig(**description["config"])
+                self.data: dict[str, Any] = description["data"]
+                self.data_digest: str = self.data["sha256"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path / _DESCRIPTION} is damaged: {error!r}") from error
+        if newer:
+            raise InputError(
+                f"{self.path} has format {description['format']}, but this release reads up to "
+                f"format {FORMAT_VERSION}: upgrade ablrefl_jax"
+            )
+
+    def latest_step(self) -> int | None:
+        """The step of the newest complete checkpoint."""
+        folders = (self.path / _CHECKPOINTS).glob("*")
+        return max((int(x.name) for x in folders if x.name.isdecimal()), default=None)
+
+    def restore(self, like: TrainState) -> TrainState:
+        """The newest saved state. `like` gives its structure, shapes and types."""
+        step = self.latest_step()
+        if step is None:
+            raise InputError(f"{self.path} has no checkpoint yet")
+        sharding = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+        target = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
+            {"state": like, "sha256": _digest(())},
+        )
+        try:
+            with self._manager(read_only=True, create=False, save_interval_steps=0) as manager:
+                saved = manager.restore(step, args=ocp.args.StandardRestore(target))
+            # Orbax casts types silently and cannot tell changed bytes.
+            if not np.array_equal(saved["sha256"], _digest(saved["state"])):
+                raise ValueError("the checksum differs")
+        except Exception as error:  # Orbax and TensorStore raise many types for one cause
+            raise InputError(
+                f"{self.path / _CHECKPOINTS / str(step)} is damaged, or does not match "
+                f"{_DESCRIPTION}. Move it away to go back to the checkpoint before it"
+            ) from error
+        return saved["state"]
+
+    def metrics(self) -> list[dict[str, float]]:
+        """One row for each save up to the newest checkpoint: means over the steps between."""
+        latest = self.latest_step()
+        if latest is None:
+            return []
+        try:
+            rows = map(json.loads, (self.path / _METRICS).read_bytes().splitlines())
+            return [row for row in rows if row["step"] <= latest]
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path / _METRICS} is damaged: {error!r}") from error
+
+    def _manager(self, **options: Any) -> ocp.CheckpointManager:
+        settings = ocp.CheckpointManagerOptions(enable_async_checkpointing=False, **options)
+        return ocp.CheckpointManager((self.path / _CHECKPOINTS).resolve(), options=settings)
+
+
+class WritableRun(Run):
+    """A run folder whose lock this process holds."""
+
+    def save(self, state: TrainState, metrics: dict[str, float]) -> None:
+        """Add a row of metrics and a checkpoint; a crash at any point leaves a usable run."""
+        step = int(state.step)
+        rows = [*self.metrics(), {"step": step, **metrics}]
+        _write_whole(self.path / _METRICS, "".join(json.dumps(row) + "\n" for row in rows))
+        contents = ocp.args.StandardSave({"state": state, "sha256": _digest(state)})
+        try:
+            with self._manager(max_to_keep=2, cleanup_tmp_directories=True) as manager:
+                saved = manager.save(step, args=contents)
+        except ValueError as error:  # how TensorStore reports a full disk
+            raise OSError(f"cannot save a checkpoint in {self.path}: {error}") from error
+        if not saved:
+            raise InputError(f"{self.path} already has a checkpoint at or after step {step}")
+
+
+@contextmanager
+def open_for_training(
+    path: str | Path, config: TrainConfig, data: dict[str, Any]
+) -> Iterator[WritableRun]:
+    """Start a run in a new or empty folder, or reopen one with the same settings and data.
+
+    `data` describes the examples, and identifies them by its "sha256".
+    """
+    path = Path(path)
+    if path.exists() and not (path / _DESCRIPTION).exists():
+        leftovers = {_LOCK, _DESCRIPTION + _PARTIAL}
+        if not path.is_dir() or {entry.name for entry in path.iterdir()} - leftovers:
+            raise InputError(f"{path} exists and is not a run folder; choose a new or empty one")
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(path / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"another process is training in {path}") from None
+    with lock:
+        if not (path / _DESCRIPTION).exists():
+            packages = ("ablrefl_jax", "jax", "flax", "optax", "orbax-checkpoint", "python-sat")
+            description = {
+                "format": FORMAT_VERSION,
+                "config": dataclasses.asdict(config),
+                "data": data,
+                "versions": {name: importlib.metadata.version(name) for name in packages},
+                "device": jax.devices()[0].device_kind,
+            }
+            _write_whole(path / _DESCRIPTION, json.dumps(description, indent=2) + "\n")
+        run = WritableRun(path)
+        _refuse_changes(run, config, data["sha256"])
+        yield run
+
+
+def _refuse_changes(run: Run, config: TrainConfig, data_digest: str) -> None:
+    changes = [
+        f"{name.replace('_', '-')} is {old} there, not {getattr(config, name)}"
+        for name, old in dataclasses.asdict(run.config).items()
+        if old != getattr(config, name)
+    ]
+    if not changes and run.data_digest != data_digest:
+        changes = [f"it was trained on other data ({run.data.get('source')})"]
+    if changes:
+        raise InputError(
+            f"{run.path} holds a different run: {'; '.join(changes)}. "
+            "Repeat its settings to resume it, or choose another folder"
+        )
+
+
+def _digest(state: Any) -> np.ndarray:
+    return np.frombuffer(bytes.fromhex(fingerprint(state)), np.uint8)
+
+
+def _write_whole(path: Path, text: str) -> None:
+    partial = path.with_name(path.name + _PARTIAL)
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)

@@ -1,0 +1,111 @@
+"""One training step of Abductive Reflection, as a pure function."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from ablrefl_jax.networks.proposal import Apply, Params
+from ablrefl_jax.reflection.flags import flaggable, reflect, sample_flags
+from ablrefl_jax.reflection.losses import (
+    consistency_gain,
+    consistency_loss,
+    labelled_loss,
+    masked_mean,
+    size_loss,
+)
+from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.solvers.knowledge import KnowledgeBase
+
+_PRICE_RATE = 1.0
+_LOG_PRICE_RANGE = (-7.0, 5.0)
+
+
+class Batch(NamedTuple):
+    instances: Instance
+    labels: Int[Array, "batch variables"]  # all BLANK for an unlabelled example
+
+
+class TrainState(NamedTuple):
+    params: Params
+    optimiser_state: optax.OptState
+    log_price: Float[Array, ""]  # of a flag, in the size loss
+    step: Int[Array, ""]
+
+
+Metrics = dict[str, Float[Array, ""]]
+TrainStep = Callable[[TrainState, Batch, PRNGKeyArray], tuple[TrainState, Metrics]]
+
+
+def init_train_state(params: Params, optimiser: optax.GradientTransformation) -> TrainState:
+    return TrainState(params, optimiser.init(params), jnp.float32(0), jnp.int32(0))
+
+
+def make_train_step(
+    apply: Apply,
+    knowledge: KnowledgeBase,
+    optimiser: optax.GradientTransformation,
+    keep: float = 0.42,
+    samples: int = 8,
+    reflection_weight: float = 0.02,
+) -> TrainStep:
+    """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.
+
+    It minimises `labelled + reflection_weight * (consistency + size)`, drawing `samples` sets of
+    flags for each intuition that breaks a rule. The price of a flag rises while the reflection
+    keeps less than the share `keep` of those intuitions' open positions, and falls otherwise.
+    """
+
+    def loss(
+        params: Params, price: Array, batch: Batch, key: PRNGKeyArray
+    ) -> tuple[Array, Metrics]:
+        instances = batch.instances
+        noise_keys, flag_keys = jax.random.split(key, (2, len(batch.labels)))
+        proposal = jax.vmap(apply, (None, 0, 0))(params, instances, noise_keys)
+
+        @jax.vmap
+        def try_flags(
+            instance: Instance, intuition: Array, flag_logits: Array, key: PRNGKeyArray
+        ) -> tuple[Array, Array, Array]:
+            mask = flaggable(knowledge, instance, intuition)
+            flags = sample_flags(key, flag_logits, mask, samples)
+            return mask, flags, consistency_gain(knowledge, instance, intuition, flags)
+
+        mask, flags, rewards = try_flags(
+            instances, proposal.intuition, proposal.flag_logits, flag_keys
+        )
+        labelled = labelled_loss(proposal.logits, jnp.where(instances.open, batch.labels, BLANK))
+        consistency = consistency_loss(proposal.flag_logits, flags, rewards, mask)
+        size = size_loss(proposal.flag_logits, mask, keep, price)
+        broken = mask.any(-1)
+        metrics = {
+            "labelled_loss": labelled,
+            "consistency_loss": consistency,
+            "size_loss": size,
+            "reward": masked_mean(rewards.mean(-1), broken),
+            "network_valid": 1 - broken.mean(),
+            "flagged": jnp.mean(reflect(proposal) & mask),
+            # Pooled over the batch and relative to its size, so that it averages to 0 over steps
+            # exactly when the limit holds over all their positions.
+            "over_budget": jnp.mean((reflect(proposal) - (1 - keep)) * mask),
+            "price": price,
+        }
+        return labelled + reflection_weight * (consistency + size), metrics
+
+    def step(state: TrainState, batch: Batch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
+        price = jnp.exp(state.log_price)
+        gradients, metrics = jax.grad(loss, has_aux=True)(state.params, price, batch, key)
+        updates, optimiser_state = optimiser.update(gradients, state.optimiser_state, state.params)
+        log_price = state.log_price + _PRICE_RATE * metrics["over_budget"]
+        following = TrainState(
+            params=optax.apply_updates(state.params, updates),
+            optimiser_state=optimiser_state,
+            log_price=jnp.clip(log_price, *_LOG_PRICE_RANGE),
+            step=state.step + 1,
+        )
+        return following, metrics
+
+    return step

@@ -1,0 +1,87 @@
+"""Train on kaggle-train, report on kaggle-test, and solve every Sudoku set in the data folder."""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import ablrefl, percent, print_table
+
+from ablrefl_jax import read_sudoku
+
+SETS = ["kaggle-test.csv", "kaggle-valid.csv", "kaggle-train.csv", "rrn-test.csv", "rrn-train.csv"]
+SETS += ["17-clue.txt", "forum-hardest.txt"]
+REGIMES = {"all-labels": [], "few-labels": ["--labels", 2000], "paper-body": ["--body", "paper"]}
+
+
+def train_and_evaluate(data: Path, title: str, *options: object) -> None:
+    # A new folder each time, so that the time is that of a whole run.
+    with tempfile.TemporaryDirectory() as run:
+        source, test = data / "kaggle-train.csv.gz", data / "kaggle-test.csv.gz"
+        trained = ablrefl("train", "sudoku", "--data", source, "--out", run, *options)
+        report = json.loads(ablrefl("evaluate", run, "--data", test, "--json").output)
+    shares = ["accuracy", "flagged", "flagged_of_wrong", "recall", "precision"]
+    print_table(
+        f"{title}: trained in {trained.seconds:.0f} s and {trained.peak_megabytes:.0f} MB; "
+        f"{report['network_errors']:,} wrong cells",
+        ["Method", "Right", "Flagged", "If wrong", "Recall", "Precision", "Calls", "Seconds"],
+        (
+            [
+                row["title"],
+                *(percent(row[name]) for name in shares),
+                f"{row['solver_calls']:.2f}",
+                f"{row['network_seconds']:.1f} + {row['solver_seconds']:.1f}",
+            ]
+            for row in report["methods"].values()
+        ),
+    )
+
+
+def is_right(solution: list[int] | None, givens: np.ndarray) -> bool:
+    """Checked here again, without the library's rules."""
+    if solution is None:
+        return False
+    grid = np.reshape(solution, (9, 9))
+    units = np.concatenate([grid, grid.T, grid.reshape(3, 3, 3, 3).swapaxes(1, 2).reshape(9, 9)])
+    keeps_givens = np.all((givens < 0) | (givens + 1 == grid.ravel()))
+    return bool(keeps_givens and np.all(np.sort(units) == np.arange(1, 10)))
+
+
+def solve_set(path: Path) -> list[str]:
+    solved = ablrefl("solve", "sudoku", path, "--json")
+    answers = [json.loads(line) for line in solved.output.splitlines()]
+    givens = np.concatenate([batch.givens for batch in read_sudoku(path)])
+    right = [is_right(x["solution"], board) for x, board in zip(answers, givens, strict=True)]
+    calls = np.array([answer["solver_calls"] for answer in answers])
+    return [
+        path.name.split(".")[0],
+        f"{len(answers):,}",
+        percent(np.mean(right), 3),
+        percent(np.mean(calls == 0)),
+        percent(np.mean([len(answer["flagged"]) for answer in answers]) / 81),
+        f"{calls.mean():.2f}",
+        f"{solved.seconds:.0f}",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of Sudoku sets")
+    default = ["all-labels", "few-labels", "solve"]
+    parser.add_argument("--parts", nargs="+", choices=[*REGIMES, "solve"], default=default)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for part in options.parts:
+        if part in REGIMES:
+            train_and_evaluate(options.data, part, "--seed", options.seed, *REGIMES[part])
+        else:
+            print_table(
+                "Default solve, with the weights in the package",
+                ["Set", "Boards", "Right", "Network alone", "Flagged", "Calls", "Seconds"],
+                (solve_set(options.data / f"{name}.gz") for name in SETS),
+            )
+
+
+if __name__ == "__main__":
+    main()
