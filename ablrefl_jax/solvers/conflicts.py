@@ -1,6 +1,7 @@
 """Say why an instance is infeasible, in terms of its givens and named rules."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from pysat.solvers import Minisat22
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import booleans_of, encode
+
+_MOST_PAIRS = 1_000
 
 
 class Conflict(NamedTuple):
@@ -44,9 +47,10 @@ def make_explainer(
             for switch in switches:
                 if meter.solve(solver, [switch, *facts]) is False:
                     clash.update(_shrink(solver, [switch, *facts], meter))
-            # Which minimal set remains depends on the order of dropping, and a short one reads best.
-            orders = (switches + facts, switches[::-1] + facts)
-            found = sorted(clash or min((_shrink(solver, x, meter) for x in orders), key=len))
+            # Shrinking finds a minimal set but seldom the smallest, so try the pairs first.
+            pairs = itertools.islice(itertools.combinations(switches, 2), _MOST_PAIRS)
+            clashing = (x for x in pairs if meter.solve(solver, [*x, *facts], 0.5) is False)
+            found = sorted(clash or _shrink(solver, [*next(clashing, switches), *facts], meter))
         return Conflict(
             positions=[(x - 1) // rules.num_values for x in found if x <= cnf.num_booleans],
             rules=[rules.group_names[x - switches[0]] for x in found if x > cnf.num_booleans],
