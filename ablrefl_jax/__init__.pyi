@@ -10,6 +10,7 @@ from .reflection.flags import sample_flags as sample_flags
 from .reflection.losses import consistency_gain as consistency_gain
 from .reflection.losses import consistency_loss as consistency_loss
 from .reflection.losses import labelled_loss as labelled_loss
+from .reflection.losses import saturation_loss as saturation_loss
 from .reflection.losses import size_loss as size_loss
 from .reflection.rectification import rectify as rectify
 from .rules.builders import all_different as all_different

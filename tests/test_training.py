@@ -46,6 +46,19 @@ def test_the_rules_alone_train_the_reflection_and_price_its_flags(fit):
     assert np.array_equal(np.diff(history["price"]) > 0, history["over_budget"][:-1] > 0)
 
 
+@pytest.mark.parametrize("stuck_at", [-40.0, 40.0])
+def test_a_reflection_that_flags_nothing_or_everything_recovers(stuck_at):
+    def apply(bias, instance, key):
+        return ar.Proposal(np.zeros((16, 4), np.float32), bias * np.ones(16, np.float32))
+
+    optimiser = optax.adam(1.0)
+    step = jax.jit(ar.make_train_step(apply, KNOWLEDGE, optimiser))
+    state = ar.init_train_state(np.float32(stuck_at), optimiser)
+    for number in range(40):
+        state, _ = step(state, take(EXAMPLES, slice(8)), jax.random.key(number))
+    assert abs(state.params) < 10
+
+
 def test_evaluation_counts_what_a_known_network_does():
     """The network errs on each board's first blank, and flags it on even boards only."""
     first = (GIVENS == ar.BLANK).argmax(-1)

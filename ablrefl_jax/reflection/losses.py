@@ -76,3 +76,15 @@ def size_loss(
     """
     share = masked_mean(jax.nn.sigmoid(flag_logits), mask)
     return jax.nn.relu(share - (1 - keep)) ** 2 + price * share
+
+
+def saturation_loss(
+    flag_logits: Float[Array, "*batch variables"], mask: Bool[Array, "*batch variables"]
+) -> Float[Array, ""]:
+    """A log barrier that keeps each flag's probability off 0 and 1.
+
+    The other two losses have no gradient once the flags are certain, so without it a reflection
+    that overshoots to flagging nothing, or everything, stays there.
+    """
+    barrier = jax.nn.softplus(flag_logits) + jax.nn.softplus(-flag_logits)
+    return masked_mean(barrier, mask)

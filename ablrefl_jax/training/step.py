@@ -15,11 +15,13 @@ from ablrefl_jax.reflection.losses import (
     consistency_loss,
     labelled_loss,
     masked_mean,
+    saturation_loss,
     size_loss,
 )
 from ablrefl_jax.rules.types import BLANK, Instance
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 
+_BARRIER_WEIGHT = 0.03
 _PRICE_RATE = 1.0
 _LOG_PRICE_RANGE = (-7.0, 5.0)
 
@@ -54,9 +56,10 @@ def make_train_step(
 ) -> TrainStep:
     """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.
 
-    It minimises `labelled + reflection_weight * (consistency + size)`, drawing `samples` sets of
-    flags for each intuition that breaks a rule. The price of a flag rises while the reflection
-    keeps less than the share `keep` of those intuitions' open positions, and falls otherwise.
+    It minimises `labelled + reflection_weight * (consistency + size + a weak barrier)`, drawing
+    `samples` sets of flags for each intuition that breaks a rule. The price of a flag rises while
+    the reflection keeps less than the share `keep` of those intuitions' open positions, and falls
+    otherwise.
     """
 
     def loss(
@@ -93,7 +96,8 @@ def make_train_step(
             "over_budget": jnp.mean((reflect(proposal) - (1 - keep)) * mask),
             "price": price,
         }
-        return labelled + reflection_weight * (consistency + size), metrics
+        barrier = _BARRIER_WEIGHT * saturation_loss(proposal.flag_logits, mask)
+        return labelled + reflection_weight * (consistency + size + barrier), metrics
 
     def step(state: TrainState, batch: Batch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
         price = jnp.exp(state.log_price)
