@@ -1,5 +1,6 @@
 """Run the real command line and measure it, and print tables as Markdown."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -16,8 +17,12 @@ class Finished(NamedTuple):
 
 def ablrefl(*arguments: object) -> Finished:
     """Run a command to its end. Exit code 1, some instance unknown, is a result like any other."""
+    return measure("-m", "ablrefl_jax", *arguments)
+
+
+def measure(*python_arguments: object) -> Finished:
     started = time.perf_counter()
-    command = [sys.executable, "-m", "ablrefl_jax", *map(str, arguments)]
+    command = [sys.executable, *map(str, python_arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
@@ -33,5 +38,5 @@ def percent(share: float | None, digits: int = 2) -> str:
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n{title}\n")
-    for row in (header, ["---"] * len(header), *rows):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)

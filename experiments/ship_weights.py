@@ -8,8 +8,8 @@ from pathlib import Path
 
 from harness import ablrefl
 
-from ablrefl_jax.cli.trained import load_run
 from ablrefl_jax.tasks.defaults import DEFAULTS
+from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.weights import save_weights
 
 FOLDER = Path(__file__).parent.parent / "ablrefl_jax" / "weights"

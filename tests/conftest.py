@@ -30,3 +30,11 @@ def ablrefl(capfd):
         return code, *capfd.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """No test reads or fills the user's cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("ABLREFL_CACHE", str(folder))
+    return folder

@@ -5,6 +5,7 @@ import json
 import sys
 from typing import NamedTuple
 
+import networkx as nx
 from hypothesis import strategies as st
 
 from ablrefl_jax import BLANK, bounded_count, make_rules
@@ -92,3 +93,21 @@ def problems(draw, objective=False):
     domains = draw(_table(st.sampled_from([True] * 7 + [False])))
     gains = draw(_table(st.integers(-3, 5) if objective else st.just(0)))
     return Problem(VARIABLES, VALUES, constraints, domains, gains)
+
+
+@st.composite
+def graphs(draw, most_nodes=12):
+    """Of any density, so that both problems are sometimes hard."""
+    size, density = draw(st.integers(0, most_nodes)), draw(st.sampled_from([0.1, 0.3, 0.5, 0.8]))
+    return nx.gnp_random_graph(size, density, seed=draw(st.integers(0, 10**6)))
+
+
+def is_valid_set(problem, graph, nodes):
+    pairs = itertools.combinations(nodes, 2)
+    distinct = len(set(nodes)) == len(nodes) and set(nodes) <= set(graph)
+    return distinct and all(graph.has_edge(*pair) == (problem == "clique") for pair in pairs)
+
+
+def largest_size(problem, graph):
+    """By networkx's branch and bound."""
+    return nx.max_weight_clique(graph if problem == "clique" else nx.complement(graph), None)[1]

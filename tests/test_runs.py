@@ -10,7 +10,7 @@ import filelock
 import pytest
 from oracles import COMMAND, PUZZLE, SOLUTION, is_sudoku_solution, json_lines
 
-from ablrefl_jax.cli.trained import load_run
+from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.data import fingerprint
 from ablrefl_jax.training.runs import FORMAT_VERSION, Run
 

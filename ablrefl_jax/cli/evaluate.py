@@ -8,12 +8,15 @@ from rich import box
 from rich.table import Table
 
 from ablrefl_jax.cli.terminal import progress_bar, show, write
-from ablrefl_jax.cli.trained import load_run
 from ablrefl_jax.tasks.task import load_task
+from ablrefl_jax.tasks.trained import load_run
 
 # A figure's heading, format and meaning.
 _COLUMNS = {
     "accuracy": ("Right", "{:.2%}", "instances solved"),
+    "ratio": ("Ratio", "{:.4f}", "mean size over the optimum, an invalid set counting 0"),
+    "valid": ("Valid", "{:.1%}", "sets that break no rule"),
+    "largest": ("Best", "{:.1%}", "sets of the optimum's size"),
     "flagged": ("Flags", "{:.1%}", "of all positions"),
     "flagged_of_wrong": ("If bad", "{:.1%}", "flags, of the blanks where the network fails"),
     "recall": ("Recall", "{:.2%}", "the network's errors flagged"),
@@ -21,6 +24,7 @@ _COLUMNS = {
     "solver_calls": ("Calls", "{:.2f}", "to the solver, per instance"),
     "network_seconds": ("Net", "{:.1f}s", "total time"),
     "solver_seconds": ("Solver", "{:.1f}s", "total time"),
+    "seconds": ("Time", "{:.1f}s", "total"),
 }
 
 
@@ -28,13 +32,17 @@ def main(options: argparse.Namespace) -> int:
     config, params, trained_on = load_run(options.run)
     with progress_bar("Evaluating") as bar:
         report = load_task(config.task).evaluate(
-            config, params, options.data, trained_on, bar.advance
+            config, params, options.data, trained_on, options.time_limit, bar.advance
         )
     if options.json:
         write(json.dumps({"task": config.task, **report}) + "\n")
         return 0
     show(f"{options.run} on {report['instances']:,} instances ({report['source']})\n")
     show(_table(list(report["methods"].values())))
+    if unproved := report.get("unproved"):
+        show(
+            f"{unproved:,} optima are not proved. Their upper bounds stand in, lowering each ratio."
+        )
     return 0
 
 

@@ -5,8 +5,9 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
-from ablrefl_jax.cli.interrupts import exit_on_interrupt
+from ablrefl_jax.cli.interrupts import INTERRUPTED, exit_on_interrupt
 from ablrefl_jax.cli.parser import make_parser
 from ablrefl_jax.errors import InputError
 
@@ -20,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         code: int = importlib.import_module(f"ablrefl_jax.cli.{options.command}").main(options)
         sys.stdout.flush()
         return code
+    except KeyboardInterrupt:
+        return INTERRUPTED
     except BrokenPipeError:
         _discard_output()
         return CLOSED_PIPE
@@ -35,7 +38,9 @@ def run() -> None:
     # We report a damaged checkpoint in one line; Orbax would add a traceback for each array.
     logging.getLogger("absl").disabled = logging.getLogger("asyncio").disabled = True
     sys.unraisablehook = lambda _: None
-    sys.exit(main())
+    # Python handles signals on the main thread alone, so that one must never be inside a solver.
+    with ThreadPoolExecutor(1) as pool:
+        sys.exit(pool.submit(main).result())
 
 
 def _discard_output() -> None:

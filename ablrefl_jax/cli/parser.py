@@ -52,23 +52,22 @@ def _add_solve(parser: argparse.ArgumentParser) -> None:
         choices=sorted({name for names in SOLVERS.values() for name in names}),
         help=f"default: {_by_task({task: names[0] for task, names in SOLVERS.items()})}",
     )
-    add(
-        "--time-limit",
-        type=_seconds,
-        default=10.0,
-        metavar="SECONDS",
-        help="for each instance (default: 10)",
-    )
+    _add_time_limit(parser)
     add("--json", action="store_true", help="print one JSON object an instance")
 
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("task", choices=DEFAULTS)
-    add("--data", metavar="PATH", help="the examples (default: generated ones)")
+    add("--data", metavar="PATH", help="the examples, or a TU set's name (default: generated ones)")
     add("--out", metavar="RUN", help="the run folder (default: under runs/, named by the settings)")
     add("--seed", type=int, metavar="N", help="default: 0")
-    add("--labels", type=int, metavar="N", help="how many examples keep a label (default: all)")
+    add(
+        "--labels",
+        type=_count_or_all,
+        metavar="N",
+        help="how many examples have a label, or all (default: all; for graphs 0)",
+    )
     add = parser.add_argument_group("model and training").add_argument
     add("--body", choices=("compact", "paper"), help="default: compact, whose defaults follow")
     add(
@@ -85,14 +84,35 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
 def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("run", metavar="RUN", help="a run folder")
-    add("--data", metavar="PATH", help="the test instances (default: newly generated ones)")
+    add(
+        "--data",
+        metavar="PATH",
+        help="the test instances (default: those that the run held out, or new ones)",
+    )
+    _add_time_limit(parser)
     add("--json", action="store_true", help="print the figures as one JSON object")
 
 
+def _add_time_limit(parser: argparse.ArgumentParser) -> None:
+    meaning = "for each instance (default: 10)"
+    parser.add_argument(
+        "--time-limit", type=_seconds, default=10.0, metavar="SECONDS", help=meaning
+    )
+
+
 def _by_task(values: dict[str, Any]) -> str:
-    if len(set(values.values())) == 1:
-        return str(next(iter(values.values())))
-    return ", ".join(f"{task} {value}" for task, value in values.items())
+    tasks_of: dict[Any, list[str]] = {}
+    for task, value in values.items():
+        tasks_of.setdefault(value, []).append(task)
+    if len(tasks_of) == 1:
+        return str(next(iter(tasks_of)))
+    return "; ".join(f"{value} for {', '.join(tasks)}" for value, tasks in tasks_of.items())
+
+
+def _count_or_all(text: str) -> int | str:
+    if text != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a count nor 'all'")
+    return text if text == "all" else int(text)
 
 
 def _seconds(text: str) -> float:

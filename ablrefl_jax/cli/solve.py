@@ -6,12 +6,13 @@ import sys
 from collections import Counter
 
 from ablrefl_jax.cli.boards import draw_board
+from ablrefl_jax.cli.interrupts import finishing_first
+from ablrefl_jax.cli.node_sets import describe_set
 from ablrefl_jax.cli.terminal import note, progress_bar, show, write
-from ablrefl_jax.cli.trained import load_run
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.tasks.defaults import SOLVERS
 from ablrefl_jax.tasks.task import SolveOptions, load_task
-from ablrefl_jax.training.weights import SHIPPED, load_weights
+from ablrefl_jax.tasks.trained import load_trained
 
 SOME_UNKNOWN = 1
 
@@ -20,14 +21,9 @@ def main(options: argparse.Namespace) -> int:
     solvers = SOLVERS[options.task]
     if options.solver not in (None, *solvers):
         raise InputError(f"{options.task} is solved by {' or '.join(solvers)}")
-    if options.run is None:
-        config, params = load_weights(SHIPPED / f"{options.task}.npz")
-    else:
-        config, params, _ = load_run(options.run)
-    if config.task != options.task:
-        raise InputError(f"{options.run} was trained for {config.task}, not {options.task}")
-
-    settings = SolveOptions(options.once, options.solver or solvers[0], options.time_limit)
+    config, params, _ = load_trained(options.task, options.run)
+    solver = options.solver or solvers[0]
+    settings = SolveOptions(options.once, solver, options.time_limit, finishing_first)
     answers = load_task(config.task).solve(config, params, options.file, settings)
     counts: Counter[str] = Counter()
     # On a terminal the answers themselves show the progress.
@@ -35,8 +31,10 @@ def main(options: argparse.Namespace) -> int:
         for number, answer in enumerate(answers, 1):
             if options.json:
                 write(json.dumps(answer.as_json()) + "\n")
-            else:
+            elif answer.givens:
                 show(draw_board(number, answer))
+            else:
+                write(describe_set(number, answer))
             counts[answer.status] += 1
             bar.advance()
     if counts.total() > 1:

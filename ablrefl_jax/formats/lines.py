@@ -5,13 +5,15 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from xopen import xopen
 
 from ablrefl_jax.errors import InputError
+
+Lines = Iterator[tuple[int, str]]
 
 
 class LineError(Exception):
@@ -25,29 +27,49 @@ def display_name(path: str | Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
-def read_lines(path: str | Path, max_length: int) -> Iterator[tuple[int, str]]:
-    """Lines of a UTF-8 file, compressed or not, counted from 1. The path "-" is standard input."""
+@contextmanager
+def reading(path: str | Path) -> Iterator[None]:
+    """Turn the ways in which reading can fail into an `InputError` that names the file."""
     try:
-        with ExitStack() as stack:
-            # Bytes that are not UTF-8 are harmless in a title, and no parser accepts them in data.
-            text = io.TextIOWrapper(_open(str(path), stack), "utf-8-sig", errors="replace")
-            for number, line in enumerate(iter(lambda: text.readline(max_length + 2), ""), 1):
-                line = line.removesuffix("\n")
-                if "\0" in line:
-                    raise LineError(number, "this is not UTF-8 text; save it as UTF-8 text or CSV")
-                if len(line) > max_length:
-                    raise LineError(number, f"longer than the limit of {max_length:,} characters")
-                yield number, line
+        yield
+    except LineError as error:
+        raise InputError(f"{display_name(path)}, {error}") from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {display_name(path)}: {reason}") from error
 
 
-def _open(path: str, stack: ExitStack) -> Any:
-    if not path.lower().endswith(".zip"):
-        return stack.enter_context(xopen(path, "rb", threads=0))
-    archive = stack.enter_context(zipfile.ZipFile(path))
-    members = [x for x in archive.namelist() if not x.endswith("/") and "__MACOSX" not in x]
-    if len(members) != 1:
-        raise InputError(f"{path} holds {len(members)} files; unpack it and name one")
-    return stack.enter_context(archive.open(members[0]))
+@contextmanager
+def open_bytes(path: str | Path) -> Iterator[Any]:
+    """The contents of a file, compressed or not. The path "-" is standard input."""
+    if not str(path).lower().endswith(".zip"):
+        with xopen(str(path), "rb", threads=0) as stream:
+            yield stream
+        return
+    with zipfile.ZipFile(path) as archive:
+        members = zip_members(archive)
+        if len(members) != 1:
+            raise InputError(f"{path} holds {len(members)} files; unpack it and name one")
+        with archive.open(members[0]) as member:
+            yield member
+
+
+def zip_members(archive: zipfile.ZipFile) -> list[str]:
+    return [x for x in archive.namelist() if not x.endswith("/") and "__MACOSX" not in x]
+
+
+def as_text(stream: Any) -> io.TextIOWrapper:
+    # Bytes that are not UTF-8 are harmless in a title, and no parser accepts them in data.
+    return io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
+
+
+def text_lines(stream: Any, max_length: int) -> Lines:
+    """The lines of a stream of UTF-8 bytes, counted from 1."""
+    text = as_text(stream)
+    for number, line in enumerate(iter(lambda: text.readline(max_length + 2), ""), 1):
+        line = line.removesuffix("\n")
+        if "\0" in line:
+            raise LineError(number, "this is not UTF-8 text; save it as UTF-8 text or CSV")
+        if len(line) > max_length:
+            raise LineError(number, f"longer than the limit of {max_length:,} characters")
+        yield number, line

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.formats.lines import LineError, display_name, read_lines
+from ablrefl_jax.formats.lines import LineError, display_name, open_bytes, reading, text_lines
 from ablrefl_jax.formats.sudoku_text import BLANK_MARKS, CELLS, Record, parse_boards
 
 MAX_LINE_LENGTH = 10_000
@@ -34,14 +34,12 @@ def read_sudoku(
     Raises `InputError`, naming the line, on reaching anything else, or a label that breaks the
     rules or the givens. Clashing givens are not an error: such a puzzle is infeasible.
     """
-    records = parse_boards(read_lines(path, MAX_LINE_LENGTH), with_labels)
     found = False
-    try:
+    with reading(path), open_bytes(path) as stream:
+        records = parse_boards(text_lines(stream, MAX_LINE_LENGTH), with_labels)
         while batch := list(itertools.islice(records, batch_size)):
             found = True
             yield _to_arrays(batch)
-    except LineError as error:
-        raise InputError(f"{display_name(path)}, {error}") from None
     if not found:
         raise InputError(f"{display_name(path)} holds no Sudoku board")
 

@@ -17,7 +17,7 @@ from ablrefl_jax.rules.types import BLANK, Instance, Rules
 State = Float[Array, "variables slots width"]
 
 
-def _repeat(
+def repeat_round(
     body: nn.Module, one_round: Callable[[nn.Module, Array], Array], state: Array, rounds: int
 ) -> Array:
     """Apply a round repeatedly, with shared weights."""
@@ -68,7 +68,7 @@ class CandidateBody(nn.Module):
             update = nn.Dense(self.width, name="update")(hidden)
             return nn.RMSNorm(name="norm")(h + inputs + update)
 
-        return _repeat(self, one_round, inputs if state is None else state, self.rounds)
+        return repeat_round(self, one_round, inputs if state is None else state, self.rounds)
 
 
 def _describe(
@@ -124,4 +124,4 @@ class CellBody(nn.Module):
             return nn.LayerNorm(name="norm")(h + inputs + update)
 
         start = inputs if state is None else state[:, 0]
-        return _repeat(self, one_round, start, self.rounds)[:, None]
+        return repeat_round(self, one_round, start, self.rounds)[:, None]

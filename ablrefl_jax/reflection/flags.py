@@ -15,13 +15,23 @@ def with_givens(instance: Instance, assignment: Assignment) -> Assignment:
 
 
 def flaggable(knowledge: KnowledgeBase, instance: Instance, intuition: Assignment) -> Mask:
-    """The open positions if the intuition breaks a rule; none if it needs no repair."""
+    """The open positions; or none, if the intuition breaks no rule and there is no objective."""
+    if knowledge.value is not None:
+        return instance.open
     return instance.open & knowledge.breaks(instance, with_givens(instance, intuition))
 
 
 def reflect(proposal: Proposal) -> Bool[Array, "*batch variables"]:
     """The paper's reflection vector: each flag at its likelier value."""
     return proposal.flag_logits > 0
+
+
+def top_flags(scores: Float[Array, "variables"], mask: Mask, keep: float) -> Mask:
+    """The highest scores within `mask`: as many as leave the share `keep` of it unflagged."""
+    order = jnp.argsort(jnp.where(mask, -scores, jnp.inf))
+    # The nudge keeps rounding from costing a flag where the share is a whole number.
+    wanted = jnp.arange(1, len(mask) + 1) <= (1 - keep) * mask.sum() + 1e-4
+    return jnp.zeros_like(mask).at[order].set(wanted) & mask
 
 
 def sample_flags(

@@ -9,14 +9,14 @@ from jaxtyping import Array, Bool, Float, Int
 from ablrefl_jax.reflection.flags import blank_flagged, with_givens
 from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import Status
+from ablrefl_jax.solvers.types import Status, has_solution
 
 MAX_CALLS = 8
 
 
 class Rectified(NamedTuple):
     status: Int[Array, "*batch"]  # a Status, for the whole instance
-    solution: Int[Array, "*batch variables"]  # BLANK unless SOLVED
+    solution: Int[Array, "*batch variables"]  # BLANK unless SOLVED or OPTIMAL
     flagged: Bool[Array, "*batch variables"]  # the positions first handed to the solver
     solver_calls: Int[Array, "*batch"]
 
@@ -44,17 +44,19 @@ def rectify(
 ) -> Rectified:
     """Keep the unflagged part of one intuition and let the solver fill the rest.
 
-    An intuition that is already a solution needs no call. If the kept values cannot be completed,
+    An intuition that is already a solution needs no call, unless there is an objective that its
+    flags may improve; the better of the two then stands. If the kept values cannot be completed,
     those in the solver's core are released and it is asked again; call `MAX_CALLS` keeps nothing
     but the givens. `once` stops after the first call, as the paper does.
 
-    Nothing is taken on trust: SOLVED is checked against the rules, and INFEASIBLE comes only from
-    the givens alone.
+    Nothing is taken on trust: a solution is checked against the rules, and INFEASIBLE and OPTIMAL
+    come only from the givens alone.
     """
     intuition = with_givens(instance, intuition).astype(jnp.int32)
     solved = is_solution(knowledge, instance, intuition)
     hopeless = knowledge.breaks(instance, instance.givens)
-    needs_solver = ~solved & ~hopeless
+    improvable = (flags & instance.open).any() & (knowledge.value is not None)
+    needs_solver = (~solved | improvable) & ~hopeless
     kept = blank_flagged(intuition, flags | ~instance.open)
     start = Rectified(
         status=_status(solved, hopeless),
@@ -69,15 +71,20 @@ def rectify(
         last = once | (search.kept == BLANK).all()
         # Guesses get half of what is left, so that the givens alone always get their turn.
         answer = knowledge.abduce(instance, search.kept, search.budget * jnp.where(last, 1, 0.5))
-        solved = (answer.status == Status.SOLVED) & is_solution(
-            knowledge, instance, answer.solution
-        )
-        refuted = answer.status == Status.INFEASIBLE
-        result = search.result._replace(
-            status=_status(solved, refuted & (search.kept == BLANK).all()),
+        solved = has_solution(answer.status) & is_solution(knowledge, instance, answer.solution)
+        refuted, whole = answer.status == Status.INFEASIBLE, (search.kept == BLANK).all()
+        before = search.result
+        found = before._replace(
+            status=jnp.where(whole | ~solved, answer.status, jnp.int32(Status.SOLVED)),
             solution=jnp.where(solved, answer.solution, BLANK),
-            solver_calls=search.result.solver_calls + 1,
         )
+        no_worse = ~has_solution(before.status)
+        if knowledge.value is not None:
+            values = [knowledge.value(instance, x.solution) for x in (found, before)]
+            no_worse |= solved & (values[0] >= values[1])
+        accept = no_worse & (solved | refuted & whole)
+        result = jax.tree.map(lambda new, old: jnp.where(accept, new, old), found, before)
+        result = result._replace(solver_calls=before.solver_calls + 1)
         core = answer.core & (search.kept != BLANK)
         release_all = ~refuted | ~core.any() | (result.solver_calls >= MAX_CALLS - 1)
         following = _Search(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import jraph
 from jaxtyping import Array, Bool, Float, Int
 
 BLANK = -1
@@ -53,6 +54,13 @@ class Instance(NamedTuple):
     givens: Int[Array, "*batch variables"]  # BLANK where the value is to be found
     features: Float[Array, "*batch variables values features"] | None = None  # for the network
     mask: Bool[Array, "*batch variables"] | None = None  # False on padding
+    # For rules that follow from a graph: its adjacency matrix, or each edge in both directions.
+    graph: Bool[Array, "*batch variables variables"] | jraph.GraphsTuple | None = None
+
+    @property
+    def real(self) -> Bool[Array, "*batch variables"]:
+        """The positions that are not padding."""
+        return jnp.ones(jnp.shape(self.givens), bool) if self.mask is None else self.mask
 
     @property
     def open(self) -> Bool[Array, "*batch variables"]:

@@ -1,44 +1,71 @@
-"""Run MiniSAT under a budget, in a way that Ctrl-C survives."""
+"""Budgets of work and time, which every solver honours."""
 
+import math
 import threading
 import time
-from typing import Any
-
-_CONFLICTS_BETWEEN_CHECKS = 2_000
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class Meter:
-    """Counts what searches use of `conflicts` and `seconds`; None leaves either unlimited.
+    """Counts what searches use of `work` and `seconds`; None leaves either unlimited.
 
-    A limit on conflicts alone is deterministic. Setting `abandoned` ends a search early.
+    Work is in a solver's own deterministic unit, so a limit on it alone gives the same result on
+    every run. Setting `stop` uses up the budget at once.
     """
 
     def __init__(
-        self, conflicts: int | None, seconds: float | None, abandoned: threading.Event | None = None
+        self, work: float | None, seconds: float | None, stop: threading.Event | None = None
     ) -> None:
-        self._abandoned = abandoned or threading.Event()
-        self._conflicts, self._seconds = conflicts, seconds
-        self._conflicts_used = 0
+        self._work = math.inf if work is None else work
+        self._seconds = math.inf if seconds is None else seconds
+        self._stop = stop or threading.Event()
+        self._whole: Meter | None = None
+        self._used = 0.0
         self._started = time.monotonic()
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def work_left(self) -> float:
+        return max(self._work - self._used, 0)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._seconds - self.elapsed, 0)
 
     @property
     def spent(self) -> float:
         """The share used of whichever limit is nearer."""
-        by_conflicts = self._conflicts_used / self._conflicts if self._conflicts else 0.0
-        by_time = (time.monotonic() - self._started) / self._seconds if self._seconds else 0.0
-        return max(by_conflicts, by_time)
+        return max(self._used / self._work, self.elapsed / self._seconds)
 
-    def solve(self, solver: Any, assumptions: list[int], share: float = 1.0) -> bool | None:
-        """Whether `solver` is satisfiable under `assumptions`; None once `share` is spent."""
-        while self.spent < share and not self._abandoned.is_set():
-            allowed = _CONFLICTS_BETWEEN_CHECKS
-            if self._conflicts:
-                allowed = min(allowed, round(share * self._conflicts) - self._conflicts_used)
-            before = solver.accum_stats()["conflicts"]
-            solver.conf_budget(max(allowed, 1))  # 0 would mean unlimited
-            # Only this form of the call releases the GIL and leaves SIGINT alone.
-            verdict = solver.solve_limited(assumptions, expect_interrupt=True)
-            self._conflicts_used += solver.accum_stats()["conflicts"] - before
-            if verdict is not None:
-                return verdict
-        return None
+    @property
+    def stopped(self) -> bool:
+        return self._stop.is_set() or (self._whole is not None and self._whole.stopped)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.stopped or not self.work_left or not self.seconds_left
+
+    def charge(self, work: float) -> None:
+        self._used += work
+        if self._whole is not None:
+            self._whole.charge(work)
+
+    def part(self, share: float, most_seconds: float = math.inf) -> "Meter":
+        """A meter for a share of what is left, which charges this one too."""
+        part = Meter(share * self.work_left, min(share * self.seconds_left, most_seconds))
+        part._whole = self
+        return part
+
+    def abandon(self) -> None:
+        self._stop.set()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Time spent in this block is not counted."""
+        began = time.monotonic()
+        yield
+        self._started += time.monotonic() - began

@@ -12,6 +12,7 @@ from pysat.solvers import Minisat22
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import booleans_of, encode
+from ablrefl_jax.solvers.sat import search
 
 _MOST_PAIRS = 1_000
 
@@ -41,15 +42,16 @@ def make_explainer(
         with Minisat22(bootstrap_with=cnf.structure) as solver:
             for switch, clauses in zip(switches, cnf.groups, strict=True):
                 solver.append_formula((*clause, -switch) for clause in clauses)
-            if meter.solve(solver, switches + facts):
+            if search(solver, switches + facts, meter):
                 raise ValueError("the givens have a solution, so there is no conflict to explain")
             clash = set()
             for switch in switches:
-                if meter.solve(solver, [switch, *facts]) is False:
+                if search(solver, [switch, *facts], meter) is False:
                     clash.update(_shrink(solver, [switch, *facts], meter))
             # Shrinking finds a minimal set but seldom the smallest, so try the pairs first.
             pairs = itertools.islice(itertools.combinations(switches, 2), _MOST_PAIRS)
-            clashing = (x for x in pairs if meter.solve(solver, [*x, *facts], 0.5) is False)
+            half = meter.part(0.5)
+            clashing = (x for x in pairs if search(solver, [*x, *facts], half) is False)
             found = sorted(clash or _shrink(solver, [*next(clashing, switches), *facts], meter))
         return Conflict(
             positions=[(x - 1) // rules.num_values for x in found if x <= cnf.num_booleans],
@@ -64,7 +66,7 @@ def _shrink(solver: Any, assumptions: list[int], meter: Meter) -> list[int]:
     needed = assumptions
     for candidate in assumptions:
         rest = [x for x in needed if x != candidate]
-        if candidate in needed and meter.solve(solver, rest) is False:
+        if candidate in needed and search(solver, rest, meter) is False:
             core = set(solver.get_core() or [])
             needed = [x for x in rest if x in core]
     return needed

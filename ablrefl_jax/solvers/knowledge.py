@@ -5,27 +5,28 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Num
 
 from ablrefl_jax.rules.consistency import BONUS, breaks_rules, consistency_score
 from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Rules
 from ablrefl_jax.solvers.callback import on_host
 from ablrefl_jax.solvers.sat import SatSolver
-from ablrefl_jax.solvers.types import Abduction, Solver, Status
+from ablrefl_jax.solvers.types import Abduction, Solver, has_solution
 
 
 class KnowledgeBase(NamedTuple):
-    """Three JAX functions of one instance and one assignment, which may hold blanks.
+    """JAX functions of one instance and one assignment, which may hold blanks.
 
     `breaks` says whether the assignment already violates a rule, and `score` is the paper's Con.
     `abduce(instance, kept, budget)` completes the givens while keeping the non-blank values of
     `kept`, within the share `budget` of an instance's budget. A budget of 0 skips the solver,
-    which is how one example opts out under `vmap`.
+    which is how one example opts out under `vmap`. `value` is the objective to maximise, if any.
     """
 
     breaks: Callable[[Instance, Assignment], Bool[Array, ""]]
     score: Callable[[Instance, Assignment], Float[Array, ""]]
     abduce: Callable[[Instance, Assignment, Float[Array, ""] | float], Abduction]
+    value: Callable[[Instance, Assignment], Num[Array, ""]] | None = None
 
 
 def make_knowledge_base(
@@ -36,16 +37,8 @@ def make_knowledge_base(
     The score's ten-point bonus goes to an assignment that the solver can complete or, with
     "no-duplicates", to one that breaks no rule yet.
     """
-    if bonus not in ("completable", "no-duplicates"):
-        raise ValueError(f"bonus must be 'completable' or 'no-duplicates', not {bonus!r}")
-    shape = (rules.num_variables,)
-    answer = Abduction(
-        status=jax.ShapeDtypeStruct((), jnp.int32),
-        solution=jax.ShapeDtypeStruct(shape, jnp.int32),
-        core=jax.ShapeDtypeStruct(shape, jnp.bool),
-        spent=jax.ShapeDtypeStruct((), jnp.float32),
-    )
-    solve = on_host(SatSolver(rules) if solver is None else solver, answer)
+    completes, shape = wants_completion(bonus), (rules.num_variables,)
+    solve = on_host(SatSolver(rules) if solver is None else solver, abduction_shapes(*shape))
 
     def breaks(instance: Instance, assignment: Assignment) -> Bool[Array, ""]:
         return breaks_rules(rules, assignment)
@@ -59,13 +52,29 @@ def make_knowledge_base(
         return solve(jnp.int32(instance.givens), jnp.int32(kept), jnp.float32(budget))
 
     def score(instance: Instance, assignment: Assignment) -> Float[Array, ""]:
-        if bonus == "no-duplicates":
+        if not completes:
             return consistency_score(rules, assignment)
         consistent = ~breaks_rules(rules, assignment)
         ask = consistent & (assignment == BLANK).any()
         # Passed as givens, the values cost no search for a core.
         status = abduce(Instance(assignment), jnp.full(shape, BLANK), ask).status
-        completable = jnp.where(ask, status == Status.SOLVED, consistent)
+        completable = jnp.where(ask, has_solution(status), consistent)
         return consistency_score(rules, assignment, bonus=0) + BONUS * completable
 
     return KnowledgeBase(breaks, score, abduce)
+
+
+def wants_completion(bonus: str) -> bool:
+    if bonus not in ("completable", "no-duplicates"):
+        raise ValueError(f"bonus must be 'completable' or 'no-duplicates', not {bonus!r}")
+    return bonus == "completable"
+
+
+def abduction_shapes(num_variables: int) -> Abduction:
+    """What a solver's callback returns for one instance."""
+    return Abduction(
+        status=jax.ShapeDtypeStruct((), jnp.int32),
+        solution=jax.ShapeDtypeStruct((num_variables,), jnp.int32),
+        core=jax.ShapeDtypeStruct((num_variables,), jnp.bool),
+        spent=jax.ShapeDtypeStruct((), jnp.float32),
+    )

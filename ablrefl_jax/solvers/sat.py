@@ -6,11 +6,9 @@ queries. Any other query gets a new solver, holding just the clauses that its gi
 """
 
 import itertools
-import os
+import math
 import queue
-import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,11 +19,14 @@ from pysat.solvers import Minisat22
 from ablrefl_jax.rules.types import BLANK, Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import booleans_of, encode
+from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.types import Abduction, Status
 
 # 1 true, -1 false, 0 open; indexed by signed literal, so negative ones count from the end.
 Truth = Int8[np.ndarray, "literals"]
 Row = Int[np.ndarray, "variables"]
+
+_CONFLICTS_BETWEEN_CHECKS = 2_000
 
 
 class SatSolver:
@@ -38,8 +39,7 @@ class SatSolver:
     def __init__(
         self, rules: Rules, conflicts: int | None = 1_000_000, seconds: float | None = None
     ) -> None:
-        if any(limit is not None and not limit > 0 for limit in (conflicts, seconds)):
-            raise ValueError("conflicts and seconds must be positive, or None for no limit")
+        check_limits(conflicts, seconds)
         self._limits = conflicts, seconds
         self._shape = rules.num_variables, rules.num_values
         cnf = encode(rules)
@@ -58,39 +58,13 @@ class SatSolver:
         kept: Int[np.ndarray, "batch variables"],
         budget: Float[np.ndarray, "batch"],
     ) -> Abduction:
-        answers = Abduction(
-            status=np.full(len(givens), Status.UNKNOWN, np.int32),
-            solution=np.full(givens.shape, BLANK, np.int32),
-            core=np.zeros(givens.shape, bool),
-            spent=np.zeros(len(givens), np.float32),
-        )
-        rows = np.flatnonzero(budget > 0).tolist()
-        pending, abandoned = iter(rows), threading.Event()
-
-        def work() -> None:
+        def answer(row: int, meter: Meter) -> RowAnswer:
             with self._propagator() as propagator:
-                for row in itertools.takewhile(lambda _: not abandoned.is_set(), pending):
-                    meter = Meter(*self._limits, abandoned)
-                    status, solution, core = self._abduce(
-                        propagator, givens[row], kept[row], meter, float(budget[row])
-                    )
-                    answers.status[row], answers.solution[row] = status, solution
-                    answers.core[row, core], answers.spent[row] = True, meter.spent
+                return self._abduce(propagator, givens[row], kept[row], meter)
 
-        # Never on the main thread, where `propagate` would take over the SIGINT handler.
-        with ThreadPoolExecutor(_usable_cores()) as pool:
-            try:
-                for job in [pool.submit(work) for _ in rows[: _usable_cores()]]:
-                    job.result()
-            except BaseException:
-                abandoned.set()
-                raise
-        return answers
+        return answer_rows(answer, budget, self._shape[0], self._limits)
 
-    def _abduce(
-        self, propagator: Any, givens: Row, kept: Row, meter: Meter, share: float
-    ) -> tuple[Status, Row | int, list[int]]:
-        """The status, the solution and the positions in the core."""
+    def _abduce(self, propagator: Any, givens: Row, kept: Row, meter: Meter) -> RowAnswer:
         num_values = self._shape[1]
         kept = np.where(givens == BLANK, kept, BLANK)
         if givens.min() < BLANK or givens.max() >= num_values:
@@ -110,7 +84,7 @@ class SatSolver:
         core = [guess for guess in guesses if truth[guess] < 0]
         if not core:
             with Minisat22(bootstrap_with=self._open_clauses(truth)) as solver:
-                verdict = meter.solve(solver, [g for g in guesses if not truth[g]], share)
+                verdict = search(solver, [g for g in guesses if not truth[g]], meter)
                 if verdict is None:
                     return Status.UNKNOWN, BLANK, []
                 if verdict:
@@ -160,7 +134,14 @@ class SatSolver:
                 yield from ([x for x in clause if is_open[x]] for clause in clauses)
 
 
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def search(solver: Any, assumptions: list[int], meter: Meter) -> bool | None:
+    """MiniSAT's verdict under `assumptions`; None once the meter, counting conflicts, runs out."""
+    while not meter.exhausted:
+        before = solver.accum_stats()["conflicts"]
+        solver.conf_budget(math.ceil(min(meter.work_left, _CONFLICTS_BETWEEN_CHECKS)))
+        # Only this form of the call releases the GIL and leaves SIGINT alone.
+        verdict = solver.solve_limited(assumptions, expect_interrupt=True)
+        meter.charge(solver.accum_stats()["conflicts"] - before)
+        if verdict is not None:
+            return verdict
+    return None

@@ -14,13 +14,18 @@ class Status(enum.IntEnum):
     UNKNOWN = 0  # the budget, or the one call, was not enough
     SOLVED = 1
     INFEASIBLE = 2  # proved
+    OPTIMAL = 3  # solved, and proved best
+
+
+def has_solution(status: Int[Any, "*batch"]) -> Bool[Any, "*batch"]:
+    return (status == Status.SOLVED) | (status == Status.OPTIMAL)
 
 
 class Abduction(NamedTuple):
     """The answer to: complete these givens while keeping these values."""
 
-    status: Int[Any, "*batch"]  # INFEASIBLE speaks of the givens and kept values together
-    solution: Int[Any, "*batch variables"]  # BLANK unless SOLVED
+    status: Int[Any, "*batch"]  # a proof speaks of the givens and kept values together
+    solution: Int[Any, "*batch variables"]  # BLANK unless SOLVED or OPTIMAL
     core: Bool[Any, "*batch variables"]  # if INFEASIBLE: kept positions that cannot all stay
     spent: Float[Any, "*batch"]  # the share of an instance's budget that the call used
 

@@ -6,23 +6,37 @@ from ablrefl_jax.errors import InputError
 from ablrefl_jax.training.config import TrainConfig
 
 _SUDOKU = {"batch_size": 16, "keep": 0.42}
+_GRAPHS = {"batch_size": 32, "keep": 0.8, "labels": 0, "samples": 4}
+_GRAPH_BODIES = {
+    "compact": {**_GRAPHS, "width": 24, "rounds": 12, "steps": 2000, "learning_rate": 0.005},
+    "paper": {**_GRAPHS, "width": 64, "rounds": 16, "steps": 2000, "learning_rate": 0.002},
+}
 
 DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "sudoku": {
         "compact": {**_SUDOKU, "width": 8, "rounds": 12, "steps": 1500, "learning_rate": 0.01},
         "paper": {**_SUDOKU, "width": 128, "rounds": 8, "steps": 20_000, "learning_rate": 0.002},
     },
+    "clique": _GRAPH_BODIES,
+    "independent-set": _GRAPH_BODIES,
 }
 
-SOLVERS = {"sudoku": ("minisat",)}
+MODULES = {"sudoku": "sudoku", "clique": "graphs.task", "independent-set": "graphs.task"}
+
+SOLVERS = {"sudoku": ("minisat",), "clique": ("cp-sat",), "independent-set": ("cp-sat",)}
 """The solvers of each task, its default first."""
 
 
 def make_config(task: str, body: str | None = None, **settings: Any) -> TrainConfig:
-    """The defaults of `task` and `body`, changed by the settings that are not None."""
+    """The defaults of `task` and `body`, changed by the settings that are not None.
+
+    `labels` may be "all".
+    """
     bodies = DEFAULTS[task]
     body = body or next(iter(bodies))
     if body not in bodies:
         raise InputError(f"{task} has no body {body!r}; choose from {', '.join(bodies)}")
     chosen = {name: value for name, value in settings.items() if value is not None}
+    if chosen.get("labels") == "all":
+        chosen["labels"] = None
     return TrainConfig(task=task, body=body, **{**bodies[body], **chosen})

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 from jaxtyping import PRNGKeyArray
 
+from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.formats.sudoku import Examples, read_sudoku
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
@@ -44,6 +45,8 @@ class Sudoku:
     def training_data(
         self, config: TrainConfig, path: str | None, advance: Advance
     ) -> TrainingData:
+        if config.labels == 0:
+            raise InputError("sudoku needs at least one label to train on")
         if path is None:
             count = min(GENERATED_FOR_TRAINING, config.steps * config.batch_size)
             count = min(max(count, config.labels or 0), MAX_EXAMPLES)
@@ -104,6 +107,7 @@ class Sudoku:
         params: Params,
         path: str | None,
         trained_on: dict[str, Any],
+        time_limit: float,
         advance: Advance,
     ) -> dict[str, Any]:
         if path is None:
@@ -115,7 +119,8 @@ class Sudoku:
             source, batches = display_name(path), read_batches(path, 10_000)
             source += ", its own training data" * (source == trained_on.get("source"))
         rules, apply = sudoku_rules(), network_for(config).apply
-        figures = evaluate(rules, make_knowledge_base(rules), apply, params, batches, advance)
+        knowledge = make_knowledge_base(rules, SatSolver(rules, None, time_limit))
+        figures = evaluate(rules, knowledge, apply, params, batches, advance)
         return {"source": source, **figures}
 
 

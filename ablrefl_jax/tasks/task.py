@@ -1,7 +1,9 @@
 """What the commands need from a task."""
 
 import importlib
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -12,7 +14,7 @@ from jaxtyping import PRNGKeyArray
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.solvers.conflicts import Conflict
-from ablrefl_jax.tasks.defaults import DEFAULTS
+from ablrefl_jax.tasks.defaults import DEFAULTS, MODULES
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.loop import make_optimiser
 from ablrefl_jax.training.step import Batch, TrainState, TrainStep, init_train_state
@@ -30,6 +32,8 @@ class SolveOptions(NamedTuple):
     once: bool
     solver: str
     time_limit: float
+    # Within this, an interrupt only sets the event, so that a search can give its best so far.
+    finishing_first: Callable[[], AbstractContextManager[threading.Event]]
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,17 @@ class Answer:
     flagged: list[Any]
     solver_calls: int
     conflict: Conflict | None = None
-    givens: list[int] = field(default_factory=list)  # only for drawing
+    objective: int | None = None
+    bound: int | None = None
+    givens: list[int] = field(default_factory=list, repr=False)  # only for drawing
 
     def as_json(self) -> dict[str, Any]:
         names = ("status", "solution", "intuition", "flagged", "solver_calls")
         fields = {name: getattr(self, name) for name in names}
         if self.conflict:
             fields["conflict"] = self.conflict._asdict()
+        if self.bound is not None:
+            fields |= {"objective": self.objective, "bound": self.bound}
         return fields
 
 
@@ -73,6 +81,7 @@ class Task(Protocol):
         params: Params,
         path: str | None,
         trained_on: dict[str, Any],
+        time_limit: float,
         advance: Advance,
     ) -> dict[str, Any]: ...
 
@@ -81,7 +90,7 @@ def load_task(name: str) -> Task:
     """The task of that name, importing no other's solvers."""
     if name not in DEFAULTS:
         raise InputError(f"this release has no task {name!r}; it has {', '.join(DEFAULTS)}")
-    task: Task = importlib.import_module(f"ablrefl_jax.tasks.{name.replace('-', '_')}").TASK
+    task: Task = importlib.import_module(f"ablrefl_jax.tasks.{MODULES[name]}").TASK
     return task
 
 

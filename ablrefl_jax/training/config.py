@@ -33,7 +33,7 @@ class TrainConfig:
                 raise InputError(f"{field.name} cannot be {value!r}")
         ranges = {
             "seed": (0, 2**32 - 1),
-            "labels": (1, math.inf),
+            "labels": (0, math.inf),
             "width": (1, 1024),
             "rounds": (1, 4096),
             "steps": (1, 10**9),

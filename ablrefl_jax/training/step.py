@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from ablrefl_jax.networks.proposal import Apply, Params
-from ablrefl_jax.reflection.flags import flaggable, reflect, sample_flags
+from ablrefl_jax.networks.proposal import Apply, Params, Proposal
+from ablrefl_jax.reflection.flags import flaggable, reflect, sample_flags, with_givens
 from ablrefl_jax.reflection.losses import (
     consistency_gain,
     consistency_loss,
@@ -40,6 +40,8 @@ class TrainState(NamedTuple):
 
 Metrics = dict[str, Float[Array, ""]]
 TrainStep = Callable[[TrainState, Batch, PRNGKeyArray], tuple[TrainState, Metrics]]
+UnlabelledLoss = Callable[[Instance, Proposal, Int[Array, ""]], Float[Array, ""]]
+"""What teaches the intuition on one example that has no label: `(instance, proposal, step)`."""
 
 
 def init_train_state(params: Params, optimiser: optax.GradientTransformation) -> TrainState:
@@ -53,18 +55,20 @@ def make_train_step(
     keep: float = 0.42,
     samples: int = 8,
     reflection_weight: float = 0.02,
+    unlabelled_loss: UnlabelledLoss | None = None,
 ) -> TrainStep:
     """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.
 
-    It minimises `labelled + reflection_weight * (consistency + size + a weak barrier)`, drawing
-    `samples` sets of flags for each intuition that breaks a rule. The price of a flag rises while
-    the reflection keeps less than the share `keep` of those intuitions' open positions, and falls
-    otherwise.
+    It minimises `labelled + unlabelled + reflection_weight * (consistency + size + a barrier)`,
+    drawing `samples` sets of flags for each intuition that can be improved. The price of a flag
+    rises while the reflection keeps less than the share `keep` of those intuitions' open
+    positions, and falls otherwise.
     """
 
     def loss(
-        params: Params, price: Array, batch: Batch, key: PRNGKeyArray
+        params: Params, state: TrainState, batch: Batch, key: PRNGKeyArray
     ) -> tuple[Array, Metrics]:
+        price = jnp.exp(state.log_price)
         instances = batch.instances
         noise_keys, flag_keys = jax.random.split(key, (2, len(batch.labels)))
         proposal = jax.vmap(apply, (None, 0, 0))(params, instances, noise_keys)
@@ -83,25 +87,29 @@ def make_train_step(
         labelled = labelled_loss(proposal.logits, jnp.where(instances.open, batch.labels, BLANK))
         consistency = consistency_loss(proposal.flag_logits, flags, rewards, mask)
         size = size_loss(proposal.flag_logits, mask, keep, price)
-        broken = mask.any(-1)
+        unlabelled = jnp.float32(0)
+        if unlabelled_loss is not None:
+            each = jax.vmap(unlabelled_loss, (0, 0, None))(instances, proposal, state.step)
+            unlabelled = masked_mean(each, (batch.labels == BLANK).all(-1))
+        broken = jax.vmap(knowledge.breaks)(instances, with_givens(instances, proposal.intuition))
         metrics = {
             "labelled_loss": labelled,
+            "unlabelled_loss": unlabelled,
             "consistency_loss": consistency,
             "size_loss": size,
-            "reward": masked_mean(rewards.mean(-1), broken),
+            "reward": masked_mean(rewards.mean(-1), mask.any(-1)),
             "network_valid": 1 - broken.mean(),
-            "flagged": jnp.mean(reflect(proposal) & mask),
+            "flagged": masked_mean(reflect(proposal) & mask, instances.real),
             # Pooled over the batch and relative to its size, so that it averages to 0 over steps
             # exactly when the limit holds over all their positions.
-            "over_budget": jnp.mean((reflect(proposal) - (1 - keep)) * mask),
+            "over_budget": masked_mean((reflect(proposal) - (1 - keep)) * mask, instances.real),
             "price": price,
         }
         barrier = _BARRIER_WEIGHT * saturation_loss(proposal.flag_logits, mask)
-        return labelled + reflection_weight * (consistency + size + barrier), metrics
+        return labelled + unlabelled + reflection_weight * (consistency + size + barrier), metrics
 
     def step(state: TrainState, batch: Batch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
-        price = jnp.exp(state.log_price)
-        gradients, metrics = jax.grad(loss, has_aux=True)(state.params, price, batch, key)
+        gradients, metrics = jax.grad(loss, has_aux=True)(state.params, state, batch, key)
         updates, optimiser_state = optimiser.update(gradients, state.optimiser_state, state.params)
         log_price = state.log_price + _PRICE_RATE * metrics["over_budget"]
         following = TrainState(

@@ -1,0 +1,21 @@
+"""Describe the answer for a graph."""
+
+from ablrefl_jax.tasks.task import Answer
+
+
+def describe_set(number: int, answer: Answer) -> str:
+    """A headline, then the nodes on a line of their own."""
+    proposed = f"The network proposed {len(answer.intuition):,}, flagged {len(answer.flagged):,}"
+    if answer.solution is None:
+        return f"Graph {number}: unknown. {proposed}, and left a conflict unflagged.\n"
+    size = f"{answer.objective:,} node{'s' * (answer.objective != 1)}"
+    bound = "" if answer.status == "optimal" else f"; no set has more than {answer.bound:,}"
+    calls = f"{answer.solver_calls:,} solver call{'s' * (answer.solver_calls != 1)}"
+    nodes = " ".join(map(_spelled, answer.solution))
+    return f"Graph {number}: {answer.status}, {size}{bound}. {proposed}; {calls}.\n{nodes}\n"
+
+
+def _spelled(name: object) -> str:
+    """In quotes, if it could otherwise be taken for two names or would steer the terminal."""
+    text = str(name)
+    return text if text.isprintable() and " " not in text else repr(text)

@@ -1,0 +1,1 @@
+"""Local search for large sets of nodes, in pure JAX."""

@@ -1,0 +1,110 @@
+"""Optimise `Rules` with CP-SAT."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+from ortools.sat.python import cp_model
+
+from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.types import Status
+
+Row = Int[np.ndarray, "variables"]
+
+
+class Optimum(NamedTuple):
+    status: Status
+    solution: Row | None = None
+    bound: int | None = None  # proved: no solution has a higher objective
+
+
+def optimise(rules: Rules, meter: Meter, start: Row | None = None, **parameters: Any) -> Optimum:
+    """The best solution found within the budget, whose work is CP-SAT's deterministic time.
+
+    `start` is a solution to improve on. `parameters` are CP-SAT's own; its one worker by default
+    makes the search reproducible.
+    """
+    model = cp_model.CpModel()
+    literals = _literals(model, rules)
+    for _ in _add_constraints(model, rules, literals):
+        if meter.exhausted:  # a large model takes seconds to state
+            return Optimum(Status.UNKNOWN)
+    gains = np.ravel(rules.objective)
+    paying = np.flatnonzero(gains)
+    objective = cp_model.LinearExpr.weighted_sum([literals[i] for i in paying], gains[paying])
+    model.maximize(objective)
+    if start is not None:
+        holds = (start[:, None] == np.arange(rules.num_values)).ravel().tolist()
+        for literal, value in zip(literals, holds, strict=True):
+            if literal.index >= 0:
+                model.add_hint(literal, value)
+        model.add(objective >= int(gains @ holds))
+
+    solver = cp_model.CpSolver()
+    # CP-SAT's own handler would remove Python's, or abort the process from another thread.
+    fixed = {"catch_sigint_signal": False, "max_time_in_seconds": meter.seconds_left}
+    fixed["max_deterministic_time"] = meter.work_left
+    for name, value in {"num_workers": 1, **parameters, **fixed}.items():
+        setattr(solver.parameters, name, value)
+    with _stopping(solver, meter):
+        verdict = solver.solve(model)
+    meter.charge(solver.deterministic_time)
+    if verdict == cp_model.INFEASIBLE:
+        return Optimum(Status.INFEASIBLE)
+    if verdict not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+        return Optimum(Status.UNKNOWN)
+    values = np.reshape([solver.boolean_value(x) for x in literals], rules.domains.shape)
+    status = Status.OPTIMAL if verdict == cp_model.OPTIMAL else Status.SOLVED
+    return Optimum(status, values.argmax(-1), math.floor(solver.best_objective_bound + 1e-6))
+
+
+def _literals(model: cp_model.CpModel, rules: Rules) -> list[Any]:
+    literals: list[Any] = []
+    for _ in range(rules.num_variables):
+        if rules.num_values == 2:
+            true = model.new_bool_var("")
+            literals += [~true, true]
+        else:
+            literals += [model.new_bool_var("") for _ in range(rules.num_values)]
+            model.add_exactly_one(literals[-rules.num_values :])
+    model.add_bool_and([~literals[i] for i in np.flatnonzero(~np.asarray(rules.domains))])
+    return literals
+
+
+def _add_constraints(model: cp_model.CpModel, rules: Rules, literals: list[Any]) -> Iterator[None]:
+    """Pauses now and then, so that the caller can give up."""
+    terms = [literals[i] for i in np.asarray(rules.term_literal).tolist()]
+    weights = np.asarray(rules.term_weight).tolist()
+    edges = np.searchsorted(np.asarray(rules.term_constraint), range(rules.num_constraints + 1))
+    spans = map(slice, edges[:-1].tolist(), edges[1:].tolist())
+    bounds = zip(np.asarray(rules.lower).tolist(), np.asarray(rules.upper).tolist(), strict=True)
+    for i, (span, (lower, upper)) in enumerate(zip(spans, bounds, strict=True)):
+        if (lower, upper) == (0, 1) and set(weights[span]) == {1}:
+            model.add_at_most_one(terms[span])
+        else:
+            total = cp_model.LinearExpr.weighted_sum(terms[span], weights[span])
+            model.add_linear_constraint(total, lower, upper)
+        if i % 1024 == 0:
+            yield
+
+
+@contextmanager
+def _stopping(solver: cp_model.CpSolver, meter: Meter) -> Iterator[None]:
+    """End the solver's search soon after the meter is stopped."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            if meter.stopped:
+                solver.stop_search()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

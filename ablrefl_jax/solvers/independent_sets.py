@@ -1,0 +1,135 @@
+"""Maximum independent sets: remove the nodes that need no search, and give CP-SAT the rest."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ablrefl_jax.rules.node_sets import conflict_rules
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.cpsat import optimise
+from ablrefl_jax.solvers.graph_algorithms import Matrix, NodeSet, node_set
+
+MAX_EDGES_REDUCED, MAX_EDGES_SEARCHED = 2_000_000, 150_000
+
+Closed = dict[int, set[int]]
+"""Each node's neighbours, and the node itself."""
+
+
+class Bounded(NamedTuple):
+    chosen: NodeSet  # always valid
+    bound: int  # proved: no valid set is larger
+
+    @property
+    def proved(self) -> bool:
+        return bool(self.chosen.sum() == self.bound)
+
+
+def largest_independent_set(
+    adjacency: Matrix, meter: Meter, start: NodeSet, to_beat: int = -1
+) -> Bounded:
+    """Improve on the valid set `start`. It may stop once it shows that none exceeds `to_beat`."""
+    size = len(start)
+    if not isinstance(adjacency, np.ndarray) and adjacency.nnz > 2 * MAX_EDGES_REDUCED:
+        return Bounded(start, size)
+    closed = _closed_neighbourhoods(adjacency, meter)
+    if len(closed) < size:
+        return Bounded(start, size)
+    best = set(np.flatnonzero(start).tolist())
+    _remove_dominated(closed, best, meter)
+    parts = sorted(_components(closed), key=len)
+    covers = [_clique_cover(closed, part, meter) for part in parts]
+    bound = sum(map(len, covers))
+    for part, cover in zip(parts, covers, strict=True):
+        for node in part:
+            if best.isdisjoint(closed[node]):
+                best.add(node)
+        edges = sum(len(closed[node]) - 1 for node in part) // 2
+        has_gap = len(best.intersection(part)) < len(cover) and bound > to_beat
+        if has_gap and edges <= MAX_EDGES_SEARCHED and not meter.exhausted:
+            bound -= len(cover) - _search(closed, part, cover, best, meter)
+    return Bounded(node_set(size, list(best)), bound)
+
+
+def _closed_neighbourhoods(adjacency: Matrix, meter: Meter) -> Closed:
+    """Incomplete if a large graph outlasts the budget."""
+    if isinstance(adjacency, np.ndarray):
+        return {node: {node, *row.nonzero()[0].tolist()} for node, row in enumerate(adjacency)}
+    closed, starts = {}, adjacency.indptr.tolist()
+    for node in range(adjacency.shape[0]):
+        if node % 1024 == 0 and meter.exhausted:
+            break
+        closed[node] = {node, *adjacency.indices[starts[node] : starts[node + 1]].tolist()}
+    return closed
+
+
+def _remove_dominated(closed: Closed, best: set[int], meter: Meter) -> None:
+    """Drop each node that excludes all that some neighbour does: that one can take its place."""
+    pending = set(closed)
+    while pending:
+        nodes, pending = (
+            sorted((x for x in pending if x in closed), key=lambda x: len(closed[x])),
+            set(),
+        )
+        for count, node in enumerate(nodes):
+            if count % 256 == 0 and meter.exhausted:
+                return
+            own = closed.get(node, set())
+            for worse in [x for x in own if x != node and own <= closed[x]]:
+                if worse in best:
+                    best ^= {worse, node}
+                for other in closed.pop(worse) - {worse}:
+                    closed[other].remove(worse)
+                    pending.add(other)
+
+
+def _components(closed: Closed) -> Iterator[list[int]]:
+    """The connected parts, each in order of rising degree."""
+    unseen = set(closed)
+    while unseen:
+        part = [unseen.pop()]
+        for node in part:
+            found = closed[node] & unseen
+            unseen -= found
+            part += found
+        yield sorted(part, key=lambda x: (len(closed[x]), x))
+
+
+def _clique_cover(closed: Closed, part: list[int], meter: Meter) -> list[list[int]]:
+    """A partition into cliques. An independent set has at most one node of each."""
+    cover, left, hurry = [], set(part), meter.exhausted
+    for node in part:
+        if node in left:
+            clique, candidates = [node], set() if hurry else (closed[node] & left) - {node}
+            while candidates:
+                clique.append(min(candidates))
+                candidates &= closed[clique[-1]]
+                candidates.remove(clique[-1])
+            left.difference_update(clique)
+            cover.append(clique)
+    return cover
+
+
+def _search(
+    closed: Closed, part: list[int], cover: list[list[int]], best: set[int], meter: Meter
+) -> int:
+    """Improve `best` within a component, and give a bound for that component."""
+    index = {node: i for i, node in enumerate(part)}
+    clique_of = {node: i for i, clique in enumerate(cover) for node in clique}
+    exclusive = [[index[node] for node in clique] for clique in cover]
+    exclusive += [
+        [index[u], index[v]] for u in part for v in closed[u] if clique_of[u] < clique_of[v]
+    ]
+    start = np.array([node in best for node in part], int)
+    rules = conflict_rules(len(part), exclusive)
+    found = optimise(rules, meter, start, **_parameters(len(part)))
+    if found.solution is None or found.bound is None:
+        return len(cover)
+    best.difference_update(part)
+    best.update(np.compress(found.solution, part).tolist())
+    return min(found.bound, len(cover))
+
+
+def _parameters(nodes: int) -> dict[str, object]:
+    # Cores prove these bounds much sooner than branching; presolve only pays on larger parts.
+    return {"optimize_with_core": True, "linearization_level": 0, "cp_model_presolve": nodes > 50}

@@ -1,0 +1,64 @@
+"""Spread the rows of a solver's batch over all cores."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.types import Abduction, Status
+
+RowAnswer = tuple[Status, Any, Any]
+"""The status, the solution or BLANK, and the positions in the core."""
+
+
+def answer_rows(
+    answer: Callable[[int, Meter], RowAnswer],
+    budget: Float[np.ndarray, "batch"],
+    num_variables: int,
+    limits: tuple[float | None, float | None],
+) -> Abduction:
+    """Call `answer(row, meter)` for each row that has a budget: a share of the `Meter` limits."""
+    answers = Abduction(
+        status=np.full(len(budget), Status.UNKNOWN, np.int32),
+        solution=np.full((len(budget), num_variables), BLANK, np.int32),
+        core=np.zeros((len(budget), num_variables), bool),
+        spent=np.zeros(len(budget), np.float32),
+    )
+    rows = np.flatnonzero(budget > 0).tolist()
+    pending, abandoned = iter(rows), threading.Event()
+
+    def work() -> None:
+        for row in pending:
+            if abandoned.is_set():
+                return
+            meter = Meter(*limits, abandoned)
+            status, solution, core = answer(row, meter.part(float(budget[row])))
+            answers.status[row], answers.solution[row] = status, solution
+            answers.core[row, core], answers.spent[row] = True, meter.spent
+
+    # Never on the main thread, where MiniSAT would take over the SIGINT handler.
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        try:
+            for job in [pool.submit(work) for _ in rows[: usable_cores()]]:
+                job.result()
+        except BaseException:
+            abandoned.set()
+            raise
+    return answers
+
+
+def check_limits(*limits: float | None) -> None:
+    if any(limit is not None and not limit > 0 for limit in limits):
+        raise ValueError("a solver's limits must be positive, or None for no limit")
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

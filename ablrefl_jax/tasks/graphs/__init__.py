@@ -1,0 +1,1 @@
+"""What the clique and independent-set tasks share."""

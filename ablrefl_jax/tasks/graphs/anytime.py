@@ -1,0 +1,145 @@
+"""Find a large clique or independent set: by the paper's one call, or for as long as is allowed."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from scipy import sparse
+
+from ablrefl_jax.formats.graph import Graph
+from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.graph_algorithms import NodeSet, conflict_counts, greedy, is_valid
+from ablrefl_jax.solvers.independent_sets import Bounded
+from ablrefl_jax.solvers.largest_set import complete, largest_set
+from ablrefl_jax.solvers.types import Status, has_solution
+from ablrefl_jax.tasks.graphs.local_search import make_burst
+from ablrefl_jax.tasks.graphs.padding import pad_graph
+from ablrefl_jax.tasks.graphs.reflector import reads_dense, reflect_on, repair_once
+from ablrefl_jax.tasks.task import Answer
+from ablrefl_jax.training.config import TrainConfig
+
+# Shares of the time that is left, and the most seconds.
+_REPAIR, _QUICK_PROOF, _HEAD_START = (0.1, 0.25), (0.1, 0.25), (0.05, 5.0)
+_REFLECTING_SHARE = 0.1
+
+
+def solve_once(config: TrainConfig, params: Params, graph: Graph, seconds: float) -> Answer:
+    """One pass of the network and at most one solver call. It fails if a conflict is unflagged."""
+    instance = pad_graph(graph, reads_dense(config))
+    intuition, flags, _ = reflect_on(config, params, instance, Meter(None, None))
+    result = repair_once(config.task, instance, intuition, flags, seconds)
+    chosen = np.asarray(result.solution) == 1 if has_solution(result.status) else None
+    proved = result.status == Status.OPTIMAL
+    bound = int(np.sum(result.solution == 1)) if proved else _plain_bound(config.task, graph)
+    return _answer(graph, chosen, bound, intuition, flags, int(result.solver_calls))
+
+
+def solve_anytime(config: TrainConfig, params: Params, graph: Graph, meter: Meter) -> Answer:
+    """Search until the best set is proved, or the meter runs out or is stopped.
+
+    Greedy's set and the first proposal come whatever the time; compiling is not counted.
+    """
+    best = _Best(config.task, graph)
+    instance = pad_graph(graph, reads_dense(config))
+    intuition, flags, _ = reflect_on(config, params, instance, meter)
+    reflecting = meter.elapsed
+    # An unflagged conflict is what a refuted call would release.
+    kept_in = intuition & ~flags
+    clashing = kept_in & (conflict_counts(config.task, graph.adjacency, kept_in) > 0)
+    best.repair(intuition, flags | clashing, meter)
+    if not best.proved and not meter.exhausted:  # most real graphs end here, within milliseconds
+        best.take(largest_set(config.task, graph.adjacency, meter.part(*_QUICK_PROOF), best.chosen))
+    if not best.proved and not meter.exhausted:
+        _improve(config, params, instance, best, meter, reflecting)
+    return _answer(graph, best.chosen, best.bound, intuition, flags, best.solver_calls)
+
+
+class _Best:
+    """The largest valid set and the lowest bound so far."""
+
+    def __init__(self, problem: str, graph: Graph) -> None:
+        self.problem = problem
+        self.adjacency: sparse.csr_array = graph.adjacency
+        self.chosen, self.bound = greedy(problem, graph.adjacency), _plain_bound(problem, graph)
+        self.solver_calls = 0
+
+    @property
+    def proved(self) -> bool:
+        return bool(self.chosen.sum() >= self.bound)
+
+    def offer(self, chosen: NodeSet) -> None:
+        # An equal set is taken too: a search moves on across plateaus.
+        if chosen.sum() >= self.chosen.sum() and is_valid(self.problem, self.adjacency, chosen):
+            self.chosen = chosen
+
+    def take(self, whole_graph: Bounded) -> None:
+        self.offer(whole_graph.chosen)
+        self.bound = min(self.bound, whole_graph.bound)
+        self.solver_calls += 1
+
+    def repair(self, chosen: NodeSet, flags: NodeSet, meter: Meter) -> None:
+        start = chosen if is_valid(self.problem, self.adjacency, chosen) else None
+        kept = np.where(flags, BLANK, chosen)
+        self.offer(complete(self.problem, self.adjacency, kept, meter.part(*_REPAIR), start).chosen)
+        self.solver_calls += 1
+
+
+def _improve(
+    config: TrainConfig,
+    params: Params,
+    instance: Instance,
+    best: _Best,
+    meter: Meter,
+    reflecting: float,
+) -> None:
+    """Alternate local search with new reflections, while another core tries for a proof."""
+    burst = make_burst(best.problem, best.adjacency, meter)
+    head_start, attempt, longest = meter.part(*_HEAD_START), 0, reflecting
+    proof, proving = None, meter.part(0.97)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            while not best.proved and not meter.exhausted:
+                best.offer(burst(best.chosen))
+                if reflecting < _REFLECTING_SHARE * meter.elapsed and longest < meter.seconds_left:
+                    began, attempt = meter.elapsed, attempt + 1
+                    flags = reflect_on(config, params, instance, meter, best.chosen, attempt).flags
+                    best.repair(best.chosen, flags, meter)
+                    reflecting += meter.elapsed - began
+                if proof is None and head_start.exhausted:  # a good set makes a proof shorter
+                    proof = pool.submit(
+                        largest_set, best.problem, best.adjacency, proving, best.chosen
+                    )
+                if proof is not None and proof.done() and not proving.stopped:
+                    best.take(proof.result())
+                    proving.abandon()
+        finally:
+            taken = proving.stopped and not meter.stopped
+            proving.abandon()
+    if proof is not None and not taken:
+        best.take(proof.result())
+
+
+def _plain_bound(problem: str, graph: Graph) -> int:
+    """No set is larger than one of its members and all that do not conflict with it."""
+    everything = np.ones(len(graph.names), bool)
+    conflicts = conflict_counts(problem, graph.adjacency, everything)
+    return int(np.max(len(everything) - conflicts, initial=0))
+
+
+def _answer(
+    graph: Graph, chosen: NodeSet | None, bound: int, intuition: NodeSet, flags: NodeSet, calls: int
+) -> Answer:
+    def names(nodes: NodeSet) -> list[object]:
+        return [graph.names[i] for i in np.flatnonzero(nodes).tolist()]
+
+    size = None if chosen is None else int(chosen.sum())
+    return Answer(
+        status="unknown" if size is None else "optimal" if size == bound else "solved",
+        solution=None if chosen is None else names(chosen),
+        intuition=names(intuition),
+        flagged=names(flags),
+        solver_calls=calls,
+        objective=size,
+        bound=bound,
+    )

@@ -1,0 +1,68 @@
+"""From a graph on the host to an instance of one of a few sizes, so that little is compiled."""
+
+from typing import Any
+
+import jraph
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse
+
+from ablrefl_jax.formats.graph import as_graph
+from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.solvers.graph_algorithms import triangles
+
+SMALLEST, LARGEST_DENSE = 32, 1024
+_EDGES_PER_NODE = 16
+_LARGEST_COARSE = 2**14
+
+
+def pad_graph(graph: Any, dense: bool = True, size: int | None = None) -> Instance:
+    """An instance for a networkx graph, a sparse matrix or a graph from `read_graphs`.
+
+    Up to 1,024 nodes it holds an adjacency matrix, which is quickest; above that, or without
+    `dense`, a `jraph.GraphsTuple`. Instances of one `size` stack into a batch for `vmap`.
+    """
+    adjacency = as_graph(graph).adjacency
+    nodes, least = adjacency.shape[0], padded_size(adjacency, dense)
+    size = least if size is None else size
+    dense = dense and size <= LARGEST_DENSE
+    if size < _room_needed(adjacency, dense):
+        raise ValueError(f"this graph does not fit the size {size}; {least} would do")
+    real = np.arange(size) < nodes
+    parts: Any = (
+        np.where(real, BLANK, 0).astype(np.int32),
+        np.pad(node_features(adjacency), [(0, size - nodes), (0, 0)]).reshape(size, 2, -1),
+        real,
+        np.pad(adjacency.toarray(), (0, size - nodes)) if dense else edge_lists(adjacency, size),
+    )
+    return Instance(*parts)
+
+
+def padded_size(adjacency: sparse.csr_array, dense: bool = True) -> int:
+    """A power of two; for small edge lists, whose sizes spread more widely, of four."""
+    dense = dense and adjacency.shape[0] <= LARGEST_DENSE
+    size, needed = SMALLEST if dense else 2 * SMALLEST, _room_needed(adjacency, dense)
+    while size < needed:
+        size *= 2 if dense or size >= _LARGEST_COARSE else 4
+    return size
+
+
+def _room_needed(adjacency: sparse.csr_array, dense: bool) -> int:
+    # jraph needs one node to spare, for the padding edges.
+    nodes = adjacency.shape[0]
+    return nodes if dense else max(nodes + 1, -(-adjacency.nnz // _EDGES_PER_NODE))
+
+
+def edge_lists(adjacency: sparse.csr_array, size: int) -> jraph.GraphsTuple:
+    receivers, senders = adjacency.nonzero()
+    counts = np.array([[adjacency.shape[0]], [adjacency.nnz]], np.int32)
+    graph = jraph.GraphsTuple(None, None, np.int32(receivers), np.int32(senders), None, *counts)
+    return jraph.pad_with_graphs(graph, size, _EDGES_PER_NODE * size)
+
+
+def node_features(adjacency: sparse.csr_array) -> Float[np.ndarray, "nodes 6"]:
+    """Degree, triangles and clustering, and how far each falls short of the graph's highest."""
+    degree, closed = np.diff(adjacency.indptr).astype(float), triangles(adjacency)
+    clustering = 2 * closed / np.maximum(degree * (degree - 1), 1)
+    own = np.stack([np.log1p(degree), np.log1p(closed) / 2, clustering], -1)
+    return np.concatenate([own / 2, own - own.max(0, initial=0)], -1).astype(np.float32)

@@ -1,0 +1,133 @@
+"""A task on graphs: its data, network and search, for the commands."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, PRNGKeyArray
+
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.formats.graph import Graph
+from ablrefl_jax.formats.graph_files import read_graphs
+from ablrefl_jax.formats.lines import display_name
+from ablrefl_jax.networks.proposal import Params, Proposal
+from ablrefl_jax.rules.node_sets import set_energy
+from ablrefl_jax.rules.types import Instance
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.graph_knowledge import make_graph_knowledge_base
+from ablrefl_jax.tasks.graphs.anytime import solve_anytime, solve_once
+from ablrefl_jax.tasks.graphs.data import graph_sampler, split
+from ablrefl_jax.tasks.graphs.evaluation import evaluate_graphs
+from ablrefl_jax.tasks.graphs.generated import generate_graphs
+from ablrefl_jax.tasks.graphs.labels import best_sets, digest
+from ablrefl_jax.tasks.graphs.padding import pad_graph
+from ablrefl_jax.tasks.graphs.reflector import network_for, reads_dense
+from ablrefl_jax.tasks.task import Advance, Answer, SolveOptions, TrainingData
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.step import TrainStep, make_train_step
+
+GENERATED_FOR_TRAINING, GENERATED_FOR_TESTING = 6_000, 200
+_TEST_SEED = 2**32  # beyond any run's seed
+_FIRST_TEMPERATURE, _COOLING_SHARE = 0.3, 0.6
+_REWARD_WORK = 0.02
+
+
+class GraphTask:
+    """The problem is the configuration's task."""
+
+    def training_data(
+        self, config: TrainConfig, path: str | None, advance: Advance
+    ) -> TrainingData:
+        if path is None:
+            count = min(GENERATED_FOR_TRAINING, config.steps * config.batch_size)
+            whole = graphs = generate_graphs(count, config.seed)
+        else:
+            whole = _read_all(path, advance)
+            graphs, _ = split(whole, config.seed)
+        if config.labels is not None and config.labels > len(graphs):
+            raise InputError(
+                f"{config.labels:,} labels are more than the {len(graphs):,} graphs to train on"
+            )
+        labels = best_sets(config.task, graphs[: config.labels], advance)
+        description = {
+            "source": "generated" if path is None else display_name(path),
+            "examples": len(graphs),
+            "held_out": len(whole) - len(graphs),
+            "labelled": len(labels),
+            "proved": sum(label.proved for label in labels),
+            "sha256": digest(whole),
+        }
+        sets = [label.chosen for label in labels]
+        sampler = graph_sampler(graphs, sets, config.batch_size, config.seed, reads_dense(config))
+        return TrainingData(description, sampler)
+
+    def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
+        return network_for(config).init(key, pad_graph(np.zeros((1, 1)), reads_dense(config)))
+
+    def train_step(self, config: TrainConfig, optimiser: optax.GradientTransformation) -> TrainStep:
+        def energy(instance: Instance, proposal: Proposal, step: Array) -> Array:
+            temperature = _FIRST_TEMPERATURE * jax.nn.relu(1 - step / config.steps / _COOLING_SHARE)
+            # Each graph counts alike, whether its sets hold three nodes or three hundred.
+            size = jnp.sum(jax.nn.softmax(proposal.logits)[:, 1], where=instance.real)
+            scale = jax.lax.stop_gradient(jnp.maximum(size, 3))
+            return set_energy(config.task, instance, proposal.logits, temperature) / scale
+
+        return make_train_step(
+            network_for(config).apply,
+            make_graph_knowledge_base(config.task, config.bonus, _REWARD_WORK),
+            optimiser,
+            config.keep,
+            config.samples,
+            config.reflection_weight,
+            energy,
+        )
+
+    def solve(
+        self, config: TrainConfig, params: Params, path: str, options: SolveOptions
+    ) -> Iterator[Answer]:
+        params = jax.device_put(params)
+        for graph in read_graphs(path):
+            if options.once:
+                yield solve_once(config, params, graph, options.time_limit)
+                continue
+            with options.finishing_first() as stop:
+                yield solve_anytime(config, params, graph, Meter(None, options.time_limit, stop))
+            if stop.is_set():
+                raise KeyboardInterrupt
+
+    def evaluate(
+        self,
+        config: TrainConfig,
+        params: Params,
+        path: str | None,
+        trained_on: dict[str, Any],
+        time_limit: float,
+        advance: Advance,
+    ) -> dict[str, Any]:
+        if path is None and not trained_on.get("held_out"):
+            source, graphs = "newly generated", generate_graphs(GENERATED_FOR_TESTING, _TEST_SEED)
+        else:
+            source = display_name(path or trained_on["source"])
+            graphs = _read_all(path or source)
+            if digest(graphs) == trained_on["sha256"]:
+                held_out = split(graphs, config.seed)[1]
+                source += ", the fifth held out" if held_out else ", its own training data"
+                graphs = held_out or graphs
+            elif path is None:
+                raise InputError(f"{source} has changed since training; name a set with --data")
+        return {"source": source, **evaluate_graphs(config, params, graphs, time_limit, advance)}
+
+
+def _read_all(path: str | Path, advance: Advance = lambda _: None) -> list[Graph]:
+    graphs = []
+    for graph in read_graphs(path):
+        graphs.append(graph)
+        advance(1)
+    return graphs
+
+
+TASK = GraphTask()

@@ -1,0 +1,67 @@
+"""The shipped weights on DIMACS, BHOSLIB and Erdős–Rényi graphs, beside the controls."""
+
+import argparse
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+from harness import print_table
+
+from ablrefl_jax import read_graphs
+from ablrefl_jax.formats.graph import Graph, as_graph
+from ablrefl_jax.tasks.graphs.evaluation import METHODS, try_methods
+from ablrefl_jax.tasks.trained import load_trained
+
+
+def sizes(problem: str, graph: Graph, seconds: float) -> list[int]:
+    """By each method; 0 for an invalid set."""
+    config, params, _ = load_trained(problem)
+    outcomes = dict(try_methods(config, params, graph, seconds))
+    return [outcomes[name].size or 0 for name in METHODS]
+
+
+def benchmarks(data: Path, seconds: float) -> Iterator[list[object]]:
+    found, known = [], []
+    for row in csv.DictReader((data / "best-known.csv").read_text("utf-8").splitlines()):
+        if row["file"].startswith("dimacs/"):
+            found.append(sizes(row["problem"], next(read_graphs(data / row["file"])), seconds))
+            known.append([int(row["best_known"])])
+            yield [Path(row["file"]).name, *known[-1], *found[-1]]
+    yield ["Mean ratio", "", *(f"{x:.4f}" for x in np.mean(np.divide(found, known), 0))]
+    yield ahead_of_default(found)
+
+
+def erdos_renyi(seconds: float) -> Iterator[list[object]]:
+    found = []
+    for seed, nodes in enumerate(np.random.default_rng(0).integers(700, 801, 32).tolist()):
+        graph = as_graph(nx.gnp_random_graph(nodes, 0.15, seed))
+        found.append(sizes("independent-set", graph, seconds))
+        yield [f"seed {seed}", nodes, *found[-1]]
+    yield ["Mean size", "", *(f"{x:.2f}" for x in np.mean(found, 0))]
+    yield ahead_of_default(found)
+
+
+def ahead_of_default(found: list[list[int]]) -> list[object]:
+    default = np.array(found)[:, [list(METHODS).index("default")]]
+    return ["Graphs ahead of the default", "", *np.sum(found > default, 0)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with best-known.csv and dimacs/")
+    parser.add_argument("--time-limit", type=float, default=10.0)
+    parts = ["benchmarks", "random"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    if "benchmarks" in options.parts:
+        rows = benchmarks(options.data, options.time_limit)
+        print_table("DIMACS and BHOSLIB", ["File", "Best known", *METHODS.values()], rows)
+    if "random" in options.parts:
+        header = ["Graph", "Nodes", *METHODS.values()]
+        print_table("Independent sets at p = 0.15", header, erdos_renyi(options.time_limit))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+import itertools
+import json
+import signal
+import subprocess
+import time
+
+import networkx as nx
+import pytest
+from hypothesis import given, settings
+from oracles import COMMAND, graphs, is_valid_set, json_lines, largest_size
+
+import ablrefl_jax as ar
+from ablrefl_jax.formats.graph import as_graph
+from ablrefl_jax.solvers.graph_algorithms import greedy
+
+SOLVE = {"clique": ar.maximum_clique, "independent-set": ar.maximum_independent_set}
+HARD = nx.gnp_random_graph(250, 0.1, seed=0)
+both = pytest.mark.parametrize("problem", SOLVE)
+
+
+def write_graph6(path, *each):
+    path.write_bytes(b"".join(nx.to_graph6_bytes(graph, header=False) for graph in each))
+    return path
+
+
+@both
+@settings(max_examples=25)
+@given(graph=graphs(30))
+def test_small_graphs_are_solved_and_proved_in_their_own_names(problem, graph):
+    graph = nx.relabel_nodes(graph, lambda node: ("node", -node))
+    answer = SOLVE[problem](graph)
+    assert answer.status == "optimal"
+    assert is_valid_set(problem, graph, answer.solution)
+    assert len(answer.solution) == answer.objective == answer.bound == largest_size(problem, graph)
+
+
+@both
+@settings(max_examples=15)
+@given(graph=graphs(30))
+def test_one_call_changes_only_what_it_flags(problem, graph):
+    answer = SOLVE[problem](graph, once=True)
+    assert answer.solver_calls <= 1
+    assert len(answer.flagged) <= len(graph) / 5
+    assert answer.bound >= largest_size(problem, graph)
+    if answer.status == "unknown":
+        assert not is_valid_set(problem, graph, list(set(answer.intuition) - set(answer.flagged)))
+    else:
+        assert is_valid_set(problem, graph, answer.solution)
+        assert set(answer.solution) ^ set(answer.intuition) <= set(answer.flagged)
+
+
+@pytest.mark.parametrize("seconds", [1e-9, 1.0])
+def test_a_hard_graph_is_not_called_optimal_and_never_loses_to_greedy(seconds):
+    answer = ar.maximum_independent_set(nx.to_scipy_sparse_array(HARD), time_limit=seconds)
+    assert answer.status == "solved"
+    assert is_valid_set("independent-set", HARD, answer.solution)
+    assert (
+        answer.bound > answer.objective >= greedy("independent-set", as_graph(HARD).adjacency).sum()
+    )
+
+
+def test_a_large_sparse_graph_never_becomes_dense(monkeypatch):
+    graph = nx.random_labeled_tree(20_000, seed=0)
+    monkeypatch.setattr("scipy.sparse.csr_array.toarray", None)
+    matching = nx.bipartite.maximum_matching(graph)
+    answer = ar.maximum_independent_set(graph, time_limit=600)
+    assert (answer.status, answer.objective) == ("optimal", 20_000 - len(matching) // 2)
+    graph.add_edges_from(itertools.combinations(range(0, 20_000, 3000), 2))
+    monkeypatch.undo()
+    answer = ar.maximum_clique(graph, time_limit=600)
+    assert (answer.status, answer.solution) == ("optimal", list(range(0, 20_000, 3000)))
+
+
+def test_the_output_names_the_files_own_nodes(ablrefl, tmp_path):
+    (tmp_path / "g.csv").write_text("source,target\nAnn Lee,[b]\n[b],c\nc,Ann Lee\nc,d\nd,d\n")
+    code, output, _ = ablrefl("solve", "clique", tmp_path / "g.csv", "--json")
+    answer = json.loads(output)
+    assert (code, answer["status"], answer["solution"]) == (0, "optimal", ["Ann Lee", "[b]", "c"])
+    assert list(answer)[2:] == ["intuition", "flagged", "solver_calls", "objective", "bound"]
+    headline, nodes = ablrefl("solve", "clique", tmp_path / "g.csv")[1].splitlines()
+    assert headline.startswith("Graph 1: optimal, 3 nodes.")
+    assert nodes == "'Ann Lee' [b] c"
+
+
+def test_ctrl_c_prints_the_best_so_far(tmp_path):
+    path = write_graph6(tmp_path / "g.g6", nx.path_graph(3), HARD, HARD)
+    command = [*COMMAND, "solve", "independent-set", path, "--json", "--time-limit", "900"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as job:
+        assert json.loads(job.stdout.readline())["solution"] == [0, 2]
+        time.sleep(3)
+        job.send_signal(signal.SIGINT)
+        (answer,), notes = json_lines(job.stdout.read()), job.stderr.read()
+    assert (job.returncode, answer["status"], notes) == (130, "solved", "")
+    assert is_valid_set("independent-set", HARD, answer["solution"])
+
+
+def test_a_run_is_evaluated_on_the_graphs_that_it_held_out(ablrefl, tmp_path):
+    data = write_graph6(tmp_path / "g.g6", *(nx.gnp_random_graph(12, 0.4, i) for i in range(10)))
+    tiny = ["--body", "paper", "--steps", 2, "--rounds", 1, "--width", 4, "--labels", "all"]
+    run = tmp_path / "run"
+    assert ablrefl("train", "clique", "--data", data, "--out", run, *tiny)[0] == 0
+    about = json.loads((run / "run.json").read_text())["data"]
+    assert (about["examples"], about["labelled"], about["proved"]) == (8, 8, 8)
+    report = json.loads(ablrefl("evaluate", run, "--json")[1])
+    assert (report["instances"], report["unproved"]) == (2, 0)
+    assert report["methods"]["default"]["ratio"] == report["methods"]["solver"]["ratio"] == 1
+    assert report["methods"]["once"]["flagged"] == 2 / 12
+    table = ablrefl("evaluate", run, "--data", data)[1]
+    assert "the fifth held out" in table
+    assert all(method["title"] in table for method in report["methods"].values())
+    code, _, error = ablrefl("solve", "independent-set", data, "--run", run)
+    assert code == 2
+    assert "trained for clique" in error

@@ -1,0 +1,196 @@
+import csv
+import gzip
+import http.server
+import threading
+import zipfile
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from oracles import graphs
+from scipy import sparse
+
+from ablrefl_jax import InputError, read_graphs
+from ablrefl_jax.formats.graph import as_graph
+
+PAW = {(1, 2), (1, 3), (2, 3), (3, 4)}
+TU = {"T_A.txt": "1, 2\n2, 1\n4, 5\n5, 4\n", "T_graph_indicator.txt": "1\n1\n1\n2\n2\n"}
+
+
+def edges_of(graph):
+    pairs = zip(*sparse.triu(graph.adjacency).nonzero(), strict=True)
+    return {tuple(sorted((graph.names[u], graph.names[v]))) for u, v in pairs}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return list(read_graphs(tmp_path / name))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("g.clq", "c a title\np edge 4 4\ne 1 2\ne 1 3\ne 2 3\ne 3 4\n"),
+        ("g.txt", "\ufeffp col  4\t4 \r\n\r\ne 1 2\r\ne 3 1\r\nc note\r\ne 2 3\r\ne 3 4"),
+        ("repeats.col", "p edge 4 6\ne 1 2\ne 2 1\ne 1 3\ne 2 3\ne 3 4\ne 4 4\n"),
+        ("doubled.clq", "p edge 4 8\ne 2 1\ne 3 1\ne 3 2\ne 4 3\n"),
+        ("g.clq.b", b"11\np edge 4 4\n\x00\x80\xc0\x20"),
+        ("g.clq.b.gz", gzip.compress(b"11\np edge 4 4\n\x00\x80\xc0\x20")),
+        ("g.gr", "p td 4 4\n1 2\n1 3\n2 3\n3 4\n"),
+        ("g.graph", "% a note\n4 4\n2 3\n1 3\n1 2 4\n3\n"),
+        ("weights.graph", "4 4 11\n9 2 7 3 7\n9 1 7 3 7\n9 1 7 2 7 4 7\n9 3 7\n"),
+        ("g.edges", "# Nodes: 4 Edges: 5\n1\t2\n2\t1\n1\t3\n2\t3\n3\t4\n"),
+        ("g.csv", "Friends\n\nweight;target;source\n0,5;2;1\n1;3;1\n1;3;2\n1;4;3\n;;\n"),
+        ("pandas.csv", ",source,target\n0,1.0,2\n1,1.0,3\n2,2.0,3\n3,3.0,4\n"),
+        ("quoted.csv", '"a","b"\n"1", "2"\n"1","3"\n"2","3"\n"3","4"\n'),
+        ("networkx.txt", "1 2 {}\n1 3 {'weight': 2, 'x': 1}\n2 3 {}\n3 4 {}\n"),
+        ("weighted.txt", "1 2 0.5\n1 3 1e3\n2 3 -1\n3 4 2 # the tail\n"),
+    ],
+)
+def test_each_form_gives_the_same_graph(read, name, content):
+    (graph,) = read(name, content)
+    assert (sorted(graph.names), edges_of(graph)) == ([1, 2, 3, 4], PAW)
+
+
+def test_names_and_isolated_nodes_are_kept(read):
+    (named,) = read("g.csv", "from,to\nSão Paulo,007\n007,7\nOslo,Oslo\n")
+    assert named.names == ["São Paulo", "007", "7", "Oslo"]
+    assert edges_of(named) == {("007", "São Paulo"), ("007", "7")}
+    (metis,) = read("g.graph", "4 1\n\n3\n2\n")
+    assert (len(metis.names), edges_of(metis)) == (4, {(2, 3)})
+    assert [len(x.names) for x in read("g.clq", "p edge 0 0\n") + read("g.g6", "?\n@\n")] == [
+        0,
+        0,
+        1,
+    ]
+
+
+@given(graphs(70))
+def test_graph6_networkx_and_matrices_agree(tmp_path_factory, graph):
+    path = tmp_path_factory.mktemp("g6") / "graph"
+    nx.write_graph6(graph, path)
+    matrix = nx.to_numpy_array(graph)
+    forms = [graph, nx.MultiDiGraph(graph), np.triu(matrix), sparse.coo_matrix(-matrix)]
+    for each in [*read_graphs(path), *map(as_graph, forms)]:
+        assert (list(each.names), edges_of(each)) == (list(graph), set(graph.edges))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("g.txt", "\n# nothing\n", "holds no graph"),
+        ("g.clq", "p edge 1000000000 1\ne 1 2\n", "line 1: 1,000,000,000 nodes are more"),
+        ("g.graph", "1000000000 1\n", "line 1: 1,000,000,000 nodes are more"),
+        ("g.b", b"20\np edge 1000000000 1\n", "line 2: 1,000,000,000 nodes are more"),
+        ("g.g6", "~~?zekg?\n", "line 1: this graph6 line is cut short"),
+        ("g.g6", "Cw\nC\n", "line 2: this graph6 line is cut short"),
+        ("g.clq", "p edge 4 4\ne 1 2\ne 1 3\ne 2 3\n", "line 4: .* cut short"),
+        ("half.clq", "p edge 4 4\ne 1 2\ne 1 4\n", "line 3: .* cut short"),
+        ("g.clq", "p edge 4 2\ne 1 2\ne 1", "line 3: expected an edge"),
+        ("g.clq", "p edge 4 1\ne 0 2\n", "line 2: '0' is not a node from 1 to 4"),
+        ("g.txt", "e 1 2\ne 2 3\n", "line 1: expected a line such as 'p edge"),
+        ("g.cnf", "p cnf 2 1\n1 2 0\n", "not an undirected graph"),
+        ("g.clq", "p edge 2 1\nn 1 5\ne 1 2\n", "line 2: weighted nodes"),
+        ("g.b", b"11\np edge 4 4\n\x00\x80", "2 rows, but promises 4"),
+        ("g.graph", "4 4\n2 3\n1 3\n1 2 4\n", "line 4: .* cut short"),
+        ("g.txt", "# Nodes: 4 Edges: 4\n1 2\n", "line 2: .* cut short"),
+        ("g.txt", "1 2\n2 3\n3\n", "line 3: expected two nodes"),
+        ("metis.txt", "4 4\n2 3 4 5\n1 3\n", "line 2: .* .graph"),
+        ("g.txt", "4 2\n1 2\n2 3\n", "line 1: '4 2' may be an edge, or the counts"),
+        ("g.csv", "source,target\n1,\n", "line 2: an end of this edge is missing"),
+        ("g.txt", "é ü\nü ö\n".encode("latin-1"), "line 1: this is not UTF-8"),
+        ("g.mtx", "%%MatrixMarket matrix\n3 3 1\n1 2\n", "from Python"),
+    ],
+)
+def test_bad_files_are_refused_with_the_cause(read, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(name, content)
+
+
+def write_tu(folder, files):
+    with zipfile.ZipFile(folder / "T.zip", "w") as archive:
+        for name, text in files.items():
+            archive.writestr(f"T//{name}", text)
+            (folder / name).write_text(text)
+
+
+@pytest.mark.parametrize("name", [".", "T.zip", "T_A.txt"])
+def test_a_tu_set_keeps_its_global_ids(tmp_path, name):
+    write_tu(tmp_path, TU)
+    found = [(graph.names, edges_of(graph)) for graph in read_graphs(tmp_path / name)]
+    assert found == [([1, 2, 3], {(1, 2)}), ([4, 5], {(4, 5)})]
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ("1, 2\n2, 1\n4, 5\n", "cut short"),
+        ("", "cut short"),
+        ("1, 2\n2, 1\n4,", "line 3: expected 'u, v'"),
+        ("1, 2\n1, 6\n", "line 2: .* from 1 to 5"),
+        ("1, 2\n3, 4\n", "line 2: this edge joins two"),
+    ],
+)
+def test_a_damaged_tu_set_is_refused(tmp_path, edges, message):
+    write_tu(tmp_path, TU | {"T_A.txt": edges})
+    with pytest.raises(InputError, match=message):
+        list(read_graphs(tmp_path))
+
+
+def test_a_public_set_downloads_once_and_never_in_part(tmp_path, cache, monkeypatch):
+    write_tu(tmp_path, TU)
+    whole, asked = (tmp_path / "T.zip").read_bytes(), []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(whole if len(asked) > 1 else whole[:50])
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("ABLREFL_TU_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "*")
+        monkeypatch.chdir(tmp_path)
+        with pytest.raises(InputError, match="cannot download"):
+            list(read_graphs("ENZYMES"))
+        assert not list((cache / "tu").iterdir())
+        assert [len(list(read_graphs("ENZYMES"))) for _ in range(2)] == [2, 2]
+        server.shutdown()
+    assert asked == ["/ENZYMES.zip"] * 2
+
+
+def test_the_public_benchmarks_have_their_published_sizes(shared):
+    folder = shared / "data" / "graphs"
+    for row in csv.DictReader((folder / "best-known.csv").read_text().splitlines()):
+        (graph,) = read_graphs(folder / row["file"])
+        assert (len(graph.names), graph.adjacency.nnz // 2) == (
+            int(row["nodes"]),
+            int(row["edges"]),
+        )
+    text, binary = (next(read_graphs(folder / f"dimacs/keller4.{x}")) for x in ("clq", "clq.b"))
+    assert edges_of(text) == edges_of(binary)
+    others = {
+        "karate.graph": 78,
+        "lesmis.graph": 254,
+        "polblogs.graph": 16715,
+        "ca-GrQc.txt": 14484,
+    }
+    for name, edges in others.items():
+        assert next(read_graphs(folder / "other" / name)).adjacency.nnz == 2 * edges
+
+
+@pytest.mark.parametrize(
+    ("name", "facts"),
+    [("ENZYMES", (600, 32.63, 62.14)), ("IMDB-BINARY", (1000, 19.77, 96.53))],
+)
+def test_the_tu_sets_have_their_published_sizes(shared, name, facts):
+    sets = read_graphs(shared / f"data/graphs/tu/{name}.zip")
+    sizes = [(len(graph.names), graph.adjacency.nnz / 2) for graph in sets]
+    assert (len(sizes), *np.mean(sizes, 0).round(2)) == facts

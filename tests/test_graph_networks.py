@@ -1,0 +1,88 @@
+import functools
+
+import jax
+import networkx as nx
+import numpy as np
+import optax
+import pytest
+
+import ablrefl_jax as ar
+from ablrefl_jax.formats.graph import as_graph
+from ablrefl_jax.rules.node_sets import PROBLEMS
+from ablrefl_jax.tasks.defaults import make_config
+from ablrefl_jax.tasks.graphs.data import graph_sampler, split
+from ablrefl_jax.tasks.graphs.generated import generate_graphs
+from ablrefl_jax.tasks.graphs.labels import best_sets
+from ablrefl_jax.tasks.graphs.task import TASK
+
+KEY = jax.random.key(0)
+GRAPH, OTHERS = nx.gnp_random_graph(20, 0.3, seed=0), [nx.complete_graph(25), nx.empty_graph(0)]
+
+
+@pytest.mark.parametrize(
+    ("problem", "body", "layouts"),
+    [
+        ("clique", ar.NodeBody(rounds=3), [(True, 32), (True, 128), (False, 64)]),
+        ("independent-set", ar.GatedGraphBody(8, 3), [(False, 64), (False, 256)]),
+    ],
+)
+def test_padding_and_batch_neighbours_change_no_answer(problem, body, layouts):
+    network = ar.make_graph_network(problem, body)
+    params = jax.jit(network.init)(KEY, ar.pad_graph(GRAPH, *layouts[0]))
+    noise = np.random.default_rng(0).normal  # the reflection's last layer starts at zero
+    params = jax.tree.map(lambda x: x + np.float32(noise(0, 0.1, x.shape)), params)
+    apply = functools.partial(network.apply, params, key=KEY)
+    alone = jax.jit(apply)(ar.pad_graph(GRAPH, *layouts[0]))
+    assert np.ptp(alone.flag_logits[:20]) > 0.1
+    for layout in layouts:
+        instances = (ar.pad_graph(graph, *layout) for graph in (*OTHERS, GRAPH))
+        batch = jax.jit(jax.vmap(apply))(jax.tree.map(lambda *x: np.stack(x), *instances))
+        for batched, single in zip(batch, alone, strict=True):
+            assert np.isfinite(batched).all()
+            np.testing.assert_allclose(batched[-1, :20], single[:20], atol=2e-3)
+
+
+@pytest.mark.parametrize("dense", [True, False])
+def test_an_epoch_has_a_handful_of_shapes(dense):
+    batch_at = graph_sampler(generate_graphs(200, seed=0), [], 4, seed=0, dense=dense)
+    shapes = {str(jax.tree.map(np.shape, batch_at(step))) for step in range(100)}
+    assert 1 < len(shapes) <= 4
+
+
+def test_a_fifth_is_held_out():
+    train, test = split(list(range(100)), seed=0)
+    assert (len(test), sorted(train + test)) == (20, list(range(100)))
+
+
+@pytest.mark.parametrize(("size", "count"), [(4, 0), (5, 1), (14, 2), (15, 3), (30, 6)])
+def test_at_most_a_fifth_is_flagged(size, count):
+    flags = ar.top_flags(np.arange(32.0), np.arange(32) < size, keep=0.8)
+    assert np.flatnonzero(flags).tolist() == list(range(size - count, size))
+
+
+def test_labels_are_computed_once_and_marked(cache, monkeypatch):
+    sample = [*generate_graphs(3, seed=0), as_graph(nx.gnp_random_graph(200, 0.1, 0))]
+    monkeypatch.setattr("ablrefl_jax.tasks.graphs.labels.WORK", 0.01)
+    first = best_sets("independent-set", sample)
+    assert [label.proved for label in first] == [True, True, True, False]
+    monkeypatch.setattr("ablrefl_jax.tasks.graphs.labels.largest_set", None)
+    for old, new in zip(first, best_sets("independent-set", sample), strict=True):
+        assert np.array_equal(old.chosen, new.chosen)
+        assert old.bound == new.bound
+
+
+@pytest.mark.parametrize(("problem", "labelled"), zip(PROBLEMS, [True, False], strict=True))
+def test_training_works_from_labels_and_from_the_rules_alone(problem, labelled):
+    config = make_config(problem, rounds=3, steps=100, samples=2)
+    sample = [graph for graph in generate_graphs(200, seed=0) if len(graph.names) <= 32]
+    labels = [label.chosen for label in best_sets(problem, sample)] if labelled else []
+    batch_at, optimiser = graph_sampler(sample, labels, 8, 0, True), optax.adam(0.01)
+    state = ar.init_train_state(jax.jit(functools.partial(TASK.init, config))(KEY), optimiser)
+    step, history = jax.jit(TASK.train_step(config, optimiser)), []
+    for number in range(config.steps):
+        state, metrics = step(state, batch_at(number), jax.random.key(number))
+        history.append([metrics["labelled_loss"], metrics["unlabelled_loss"]][:: 2 * labelled - 1])
+    used, unused = np.transpose(history)
+    assert not unused.any()
+    assert used[-20:].mean() < used[:3].mean() - 0.15
+    assert state.params["reflection"]["Dense_5"]["kernel"].any()
