@@ -40,3 +40,4 @@ from .tasks.sudoku_puzzles import sudoku_rules as sudoku_rules
 from .training.step import Batch as Batch
 from .training.step import init_train_state as init_train_state
 from .training.step import make_train_step as make_train_step
+from .reflection.flags import fill_budget as fill_budget

@@ -60,6 +60,17 @@ def test_at_most_a_fifth_is_flagged(size, count):
     assert np.flatnonzero(flags).tolist() == list(range(size - count, size))
 
 
+def test_filling_the_budget_has_the_gradient_of_finite_differences():
+    logits, mask = np.float32(np.random.default_rng(0).normal(3, 2, 12)), np.arange(12) < 10
+
+    def shares(logits):
+        return jax.nn.sigmoid(ar.fill_budget(logits, mask, keep=0.8)) * mask
+
+    assert shares(logits).sum() == pytest.approx(2, abs=1e-4)
+    nudged = jax.vmap(lambda x: shares(logits + x) - shares(logits - x))(np.eye(12) / 20)
+    np.testing.assert_allclose(jax.jacobian(shares)(logits), 10 * nudged.T, atol=1e-3)
+
+
 def test_labels_are_computed_once_and_marked(cache, monkeypatch):
     sample = [*generate_graphs(3, seed=0), as_graph(nx.gnp_random_graph(200, 0.1, 0))]
     monkeypatch.setattr("ablrefl_jax.tasks.graphs.labels.WORK", 0.01)

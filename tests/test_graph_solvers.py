@@ -87,11 +87,14 @@ def test_greedy_takes_a_least_conflicting_node_each_time(problem, graph):
 
 
 @pytest.mark.parametrize("size", [40, 900])
-def test_triangles_and_the_degeneracy_order_match_networkx(size, monkeypatch):
+def test_triangles_cores_and_the_degeneracy_order_match_networkx(size, monkeypatch):
     monkeypatch.setattr(graph_algorithms, "_ENTRIES_AT_ONCE", 1000)
     graph = nx.powerlaw_cluster_graph(size, 4, 0.6, seed=0)
     adjacency = as_graph(graph).adjacency
     assert graph_algorithms.triangles(adjacency).tolist() == list(nx.triangles(graph).values())
+    assert graph_algorithms.core_estimates(adjacency, 99).tolist() == list(
+        nx.core_number(graph).values()
+    )
     later = graph_algorithms.oriented(adjacency, graph_algorithms.degeneracy_order(adjacency))
     assert later.nnz == graph.number_of_edges()
     assert np.diff(later.indptr).max() <= 2.3 * max(nx.core_number(graph).values())
@@ -139,7 +142,7 @@ def test_the_score_and_the_energy_match_enumeration(problem, dense):
         pairs = [is_valid_set(problem, graph, x) for x in itertools.combinations(nodes, 2)]
         padded = np.pad(values, (0, len(logits) - 6), constant_values=1)
         assert score(padded) == sum(pairs) + 10 * len(nodes) * all(pairs)
-        energy += chance * (1.5 * pairs.count(False) - len(nodes) + 0.2 * np.log(chance))
+        energy += chance * (1.4 * pairs.count(False) - len(nodes) + 0.2 * np.log(chance))
     assert ar.set_energy(problem, instance, logits, 0.2) == pytest.approx(energy, abs=1e-4)
 
 

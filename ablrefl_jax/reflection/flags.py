@@ -34,6 +34,28 @@ def top_flags(scores: Float[Array, "variables"], mask: Mask, keep: float) -> Mas
     return jnp.zeros_like(mask).at[order].set(wanted) & mask
 
 
+def fill_budget(
+    flag_logits: Float[Array, "variables"], mask: Mask, keep: float
+) -> Float[Array, "variables"]:
+    """Shift the logits together until their draws leave, on average, the share `keep` of `mask`.
+
+    This is the soft form of `top_flags`: only the logits' differences matter, or get a gradient.
+    """
+    fixed = jax.lax.stop_gradient(flag_logits)
+
+    def halve(_: int, interval: tuple[Array, Array]) -> tuple[Array, Array]:
+        low, high = interval
+        middle = (low + high) / 2
+        over = jnp.sum(jax.nn.sigmoid(fixed - middle), where=mask) > (1 - keep) * mask.sum()
+        return jnp.where(over, middle, low), jnp.where(over, high, middle)
+
+    reach = jnp.max(abs(fixed), where=mask, initial=0) + 16
+    shift, _ = jax.lax.fori_loop(0, 24, halve, (-reach, reach))
+    # The shift's own derivative, by the implicit function theorem.
+    slopes = jax.nn.sigmoid(fixed - shift) * jax.nn.sigmoid(shift - fixed) * mask
+    return flag_logits - shift - slopes @ (flag_logits - fixed) / (slopes.sum() + 1e-9)
+
+
 def sample_flags(
     key: PRNGKeyArray, flag_logits: Float[Array, "variables"], mask: Mask, samples: int
 ) -> Bool[Array, "samples variables"]:

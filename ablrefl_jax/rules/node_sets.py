@@ -17,7 +17,7 @@ from ablrefl_jax.rules.consistency import BONUS
 from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask, Rules
 
 PROBLEMS = ("clique", "independent-set")
-CONFLICT_COST = 1.5  # above 1, so that the energy is lowest on a valid set
+CONFLICT_COST = 1.4  # above 1, so that the energy is lowest on a valid set
 
 
 def is_clique(problem: str) -> bool:

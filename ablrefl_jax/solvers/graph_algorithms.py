@@ -89,6 +89,23 @@ def _greedy_independent_set(adjacency: sparse.csr_array) -> NodeSet:
     return node_set(len(degree), members)
 
 
+def core_estimates(adjacency: sparse.csr_array, rounds: int = 8) -> Int[np.ndarray, "nodes"]:
+    """Upper bounds on the core numbers, which they reach after enough rounds (Lü et al. 2016).
+
+    In a round each node takes the highest h such that h of its neighbours hold at least h.
+    """
+    starts, degree = adjacency.indptr, np.diff(adjacency.indptr)
+    owner = np.repeat(np.arange(len(degree), dtype=np.int32), degree)
+    first, end, most = starts[:-1][owner], starts[1:][owner], degree[owner]
+    level, estimate = np.arange(len(owner), dtype=np.int32) - first + 1, degree
+    for _ in range(rounds):
+        # A counting sort of every node's neighbours at once, in the slots of its own row.
+        slots = first + np.minimum(estimate[adjacency.indices], most) - 1
+        below = np.append(0, np.bincount(slots, minlength=len(owner)).cumsum())
+        estimate = np.bincount(owner[below[end] - below[:-1] >= level], minlength=len(degree))
+    return estimate
+
+
 def degeneracy_order(adjacency: sparse.csr_array) -> Int[np.ndarray, "nodes"]:
     """Nodes from the outskirts to the core, so that each has few neighbours after it.
 

@@ -6,10 +6,10 @@ from ablrefl_jax.errors import InputError
 from ablrefl_jax.training.config import TrainConfig
 
 _SUDOKU = {"batch_size": 16, "keep": 0.42}
-_GRAPHS = {"batch_size": 32, "keep": 0.8, "labels": 0, "samples": 4}
+_GRAPHS = {"batch_size": 16, "steps": 6000, "keep": 0.8, "labels": 0, "samples": 4}
 _GRAPH_BODIES = {
-    "compact": {**_GRAPHS, "width": 24, "rounds": 12, "steps": 2000, "learning_rate": 0.005},
-    "paper": {**_GRAPHS, "width": 64, "rounds": 16, "steps": 2000, "learning_rate": 0.002},
+    "compact": {**_GRAPHS, "width": 24, "rounds": 12, "learning_rate": 0.005},
+    "paper": {**_GRAPHS, "width": 64, "rounds": 16, "learning_rate": 0.002},
 }
 
 DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {

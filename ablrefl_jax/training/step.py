@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ablrefl_jax.networks.proposal import Apply, Params, Proposal
-from ablrefl_jax.reflection.flags import flaggable, reflect, sample_flags, with_givens
+from ablrefl_jax.reflection.flags import fill_budget, flaggable, reflect, sample_flags, with_givens
 from ablrefl_jax.reflection.losses import (
     consistency_gain,
     consistency_loss,
@@ -62,8 +62,10 @@ def make_train_step(
     It minimises `labelled + unlabelled + reflection_weight * (consistency + size + a barrier)`,
     drawing `samples` sets of flags for each intuition that can be improved. The price of a flag
     rises while the reflection keeps less than the share `keep` of those intuitions' open
-    positions, and falls otherwise.
+    positions, and falls otherwise. Under an objective no flag can hurt, so each instance fills its
+    budget exactly and the reflection learns only where to spend it.
     """
+    has_objective = knowledge.value is not None
 
     def loss(
         params: Params, state: TrainState, batch: Batch, key: PRNGKeyArray
@@ -75,18 +77,21 @@ def make_train_step(
 
         @jax.vmap
         def try_flags(
-            instance: Instance, intuition: Array, flag_logits: Array, key: PRNGKeyArray
-        ) -> tuple[Array, Array, Array]:
+            instance: Instance, proposal: Proposal, key: PRNGKeyArray
+        ) -> tuple[Array, ...]:
+            intuition, flag_logits = proposal.intuition, proposal.flag_logits
             mask = flaggable(knowledge, instance, intuition)
+            if has_objective:
+                flag_logits = fill_budget(flag_logits, mask, keep)
             flags = sample_flags(key, flag_logits, mask, samples)
-            return mask, flags, consistency_gain(knowledge, instance, intuition, flags)
+            return flag_logits, mask, flags, consistency_gain(knowledge, instance, intuition, flags)
 
-        mask, flags, rewards = try_flags(
-            instances, proposal.intuition, proposal.flag_logits, flag_keys
-        )
+        flag_logits, mask, flags, rewards = try_flags(instances, proposal, flag_keys)
+        flagged = flags.mean(1) if has_objective else reflect(proposal) & mask
         labelled = labelled_loss(proposal.logits, jnp.where(instances.open, batch.labels, BLANK))
-        consistency = consistency_loss(proposal.flag_logits, flags, rewards, mask)
-        size = size_loss(proposal.flag_logits, mask, keep, price)
+        consistency = consistency_loss(flag_logits, flags, rewards, mask)
+        size = size_loss(flag_logits, mask, keep, price)
+        barrier = 0 if has_objective else _BARRIER_WEIGHT * saturation_loss(flag_logits, mask)
         unlabelled = jnp.float32(0)
         if unlabelled_loss is not None:
             each = jax.vmap(unlabelled_loss, (0, 0, None))(instances, proposal, state.step)
@@ -99,13 +104,12 @@ def make_train_step(
             "size_loss": size,
             "reward": masked_mean(rewards.mean(-1), mask.any(-1)),
             "network_valid": 1 - broken.mean(),
-            "flagged": masked_mean(reflect(proposal) & mask, instances.real),
+            "flagged": masked_mean(flagged, instances.real),
             # Pooled over the batch and relative to its size, so that it averages to 0 over steps
             # exactly when the limit holds over all their positions.
-            "over_budget": masked_mean((reflect(proposal) - (1 - keep)) * mask, instances.real),
+            "over_budget": masked_mean((flagged - (1 - keep)) * mask, instances.real),
             "price": price,
         }
-        barrier = _BARRIER_WEIGHT * saturation_loss(proposal.flag_logits, mask)
         return labelled + unlabelled + reflection_weight * (consistency + size + barrier), metrics
 
     def step(state: TrainState, batch: Batch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:

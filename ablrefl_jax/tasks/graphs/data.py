@@ -1,5 +1,6 @@
 """Split a set of graphs, and draw batches of one padded size."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,6 +29,7 @@ def graph_sampler(
     """
     sizes = np.array([padded_size(graph.adjacency, dense) for graph in graphs])
 
+    @functools.cache
     def example(index: int) -> Batch:
         label: Any = np.full(sizes[index], BLANK, np.int32)
         if index < len(labels):

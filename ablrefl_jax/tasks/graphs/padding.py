@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ablrefl_jax.formats.graph import as_graph
 from ablrefl_jax.rules.types import BLANK, Instance
-from ablrefl_jax.solvers.graph_algorithms import triangles
+from ablrefl_jax.solvers.graph_algorithms import core_estimates, triangles
 
 SMALLEST, LARGEST_DENSE = 32, 1024
 _EDGES_PER_NODE = 16
@@ -60,9 +60,12 @@ def edge_lists(adjacency: sparse.csr_array, size: int) -> jraph.GraphsTuple:
     return jraph.pad_with_graphs(graph, size, _EDGES_PER_NODE * size)
 
 
-def node_features(adjacency: sparse.csr_array) -> Float[np.ndarray, "nodes 6"]:
-    """Degree, triangles and clustering, and how far each falls short of the graph's highest."""
+def node_features(adjacency: sparse.csr_array) -> Float[np.ndarray, "nodes 8"]:
+    """Degree, core, triangles and clustering, and how far each falls short of the highest."""
     degree, closed = np.diff(adjacency.indptr).astype(float), triangles(adjacency)
     clustering = 2 * closed / np.maximum(degree * (degree - 1), 1)
-    own = np.stack([np.log1p(degree), np.log1p(closed) / 2, clustering], -1)
-    return np.concatenate([own / 2, own - own.max(0, initial=0)], -1).astype(np.float32)
+    counts = np.stack([degree, core_estimates(adjacency), np.sqrt(2 * closed)], -1)
+    own = np.column_stack([np.log1p(counts) / 2, clustering])
+    # A difference of one must show, even between counts in the hundreds.
+    short = np.column_stack([counts, 4 * clustering])
+    return np.hstack([own, np.log1p(short.max(0, initial=0) - short)], dtype=np.float32)

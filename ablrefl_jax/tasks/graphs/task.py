@@ -1,5 +1,6 @@
 """A task on graphs: its data, network and search, for the commands."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,9 @@ from ablrefl_jax.training.step import TrainStep, make_train_step
 
 GENERATED_FOR_TRAINING, GENERATED_FOR_TESTING = 6_000, 200
 _TEST_SEED = 2**32  # beyond any run's seed
-_FIRST_TEMPERATURE, _COOLING_SHARE = 0.3, 0.6
+# Starting warm keeps the network from settling on the first valid sets that it finds. Ending above
+# zero leaves it unsure where the choice is close, and those nodes are the ones worth flagging.
+_FIRST_TEMPERATURE, _LAST_TEMPERATURE, _COOLING_SHARE = 0.5, 0.2, 0.9
 _REWARD_WORK = 0.02
 
 
@@ -69,12 +72,15 @@ class GraphTask:
         return network_for(config).init(key, pad_graph(np.zeros((1, 1)), reads_dense(config)))
 
     def train_step(self, config: TrainConfig, optimiser: optax.GradientTransformation) -> TrainStep:
+        cooling = optax.linear_schedule(
+            _FIRST_TEMPERATURE, _LAST_TEMPERATURE, math.ceil(_COOLING_SHARE * config.steps)
+        )
+
         def energy(instance: Instance, proposal: Proposal, step: Array) -> Array:
-            temperature = _FIRST_TEMPERATURE * jax.nn.relu(1 - step / config.steps / _COOLING_SHARE)
             # Each graph counts alike, whether its sets hold three nodes or three hundred.
             size = jnp.sum(jax.nn.softmax(proposal.logits)[:, 1], where=instance.real)
             scale = jax.lax.stop_gradient(jnp.maximum(size, 3))
-            return set_energy(config.task, instance, proposal.logits, temperature) / scale
+            return set_energy(config.task, instance, proposal.logits, cooling(step)) / scale
 
         return make_train_step(
             network_for(config).apply,
