@@ -8,6 +8,7 @@ from .networks.graph_bodies import NodeBody as NodeBody
 from .networks.graph_model import make_graph_network as make_graph_network
 from .networks.model import make_network as make_network
 from .networks.proposal import Proposal as Proposal
+from .reflection.flags import fill_budget as fill_budget
 from .reflection.flags import flaggable as flaggable
 from .reflection.flags import reflect as reflect
 from .reflection.flags import sample_flags as sample_flags
@@ -40,4 +41,3 @@ from .tasks.sudoku_puzzles import sudoku_rules as sudoku_rules
 from .training.step import Batch as Batch
 from .training.step import init_train_state as init_train_state
 from .training.step import make_train_step as make_train_step
-from .reflection.flags import fill_budget as fill_budget

@@ -11,6 +11,7 @@ from ablrefl_jax.solvers.cpsat import optimise
 from ablrefl_jax.solvers.graph_algorithms import Matrix, NodeSet, node_set
 
 MAX_EDGES_REDUCED, MAX_EDGES_SEARCHED = 2_000_000, 150_000
+_ALWAYS_BOUNDED = 5_000  # nodes; up to here a bound takes too little time to skip
 
 Closed = dict[int, set[int]]
 """Each node's neighbours, and the node itself."""
@@ -37,8 +38,10 @@ def largest_independent_set(
         return Bounded(start, size)
     best = set(np.flatnonzero(start).tolist())
     _remove_dominated(closed, best, meter)
+    if meter.exhausted and size > _ALWAYS_BOUNDED:
+        return Bounded(node_set(size, list(best)), len(closed))
     parts = sorted(_components(closed), key=len)
-    covers = [_clique_cover(closed, part, meter) for part in parts]
+    covers = [_clique_cover(closed, part) for part in parts]
     bound = sum(map(len, covers))
     for part, cover in zip(parts, covers, strict=True):
         for node in part:
@@ -85,22 +88,25 @@ def _remove_dominated(closed: Closed, best: set[int], meter: Meter) -> None:
 
 def _components(closed: Closed) -> Iterator[list[int]]:
     """The connected parts, each in order of rising degree."""
-    unseen = set(closed)
-    while unseen:
-        part = [unseen.pop()]
+    seen: set[int] = set()
+    for first in closed:
+        if first in seen:
+            continue
+        seen.add(first)
+        part = [first]
         for node in part:
-            found = closed[node] & unseen
-            unseen -= found
+            found = closed[node] - seen
+            seen |= found
             part += found
         yield sorted(part, key=lambda x: (len(closed[x]), x))
 
 
-def _clique_cover(closed: Closed, part: list[int], meter: Meter) -> list[list[int]]:
+def _clique_cover(closed: Closed, part: list[int]) -> list[list[int]]:
     """A partition into cliques. An independent set has at most one node of each."""
-    cover, left, hurry = [], set(part), meter.exhausted
+    cover, left = [], set(part)
     for node in part:
         if node in left:
-            clique, candidates = [node], set() if hurry else (closed[node] & left) - {node}
+            clique, candidates = [node], (closed[node] & left) - {node}
             while candidates:
                 clique.append(min(candidates))
                 candidates &= closed[clique[-1]]

@@ -64,7 +64,7 @@ class Run:
             {"state": like, "sha256": _digest(())},
         )
         try:
-            with self._manager(read_only=True, create=False, save_interval_steps=0) as manager:
+            with self._manager(create=False) as manager:
                 saved = manager.restore(step, args=ocp.args.StandardRestore(target))
             # Orbax casts types silently and cannot tell changed bytes.
             if not np.array_equal(saved["sha256"], _digest(saved["state"])):

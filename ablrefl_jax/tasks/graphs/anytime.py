@@ -1,6 +1,6 @@
 """Find a large clique or independent set: by the paper's one call, or for as long as is allowed."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +22,7 @@ from ablrefl_jax.training.config import TrainConfig
 # Shares of the time that is left, and the most seconds.
 _REPAIR, _QUICK_PROOF, _HEAD_START = (0.1, 0.25), (0.1, 0.25), (0.05, 5.0)
 _REFLECTING_SHARE = 0.1
+_NETWORK_COST = 5  # in units of the time that its features take: both are linear in the edges
 
 
 def solve_once(config: TrainConfig, params: Params, graph: Graph, seconds: float) -> Answer:
@@ -38,17 +39,25 @@ def solve_once(config: TrainConfig, params: Params, graph: Graph, seconds: float
 def solve_anytime(config: TrainConfig, params: Params, graph: Graph, meter: Meter) -> Answer:
     """Search until the best set is proved, or the meter runs out or is stopped.
 
-    Greedy's set and the first proposal come whatever the time; compiling is not counted.
+    Greedy's set comes whatever the time. A pass of the network cannot be cut short, so it is left
+    out where the time would not do for it. Compiling is not counted.
     """
     best = _Best(config.task, graph)
-    instance = pad_graph(graph, reads_dense(config))
-    intuition, flags, _ = reflect_on(config, params, instance, meter)
-    reflecting = meter.elapsed
-    # An unflagged conflict is what a refuted call would release.
-    kept_in = intuition & ~flags
-    clashing = kept_in & (conflict_counts(config.task, graph.adjacency, kept_in) > 0)
-    best.repair(intuition, flags | clashing, meter)
+    intuition = flags = np.zeros(len(graph.names), bool)
+    instance, began = None, meter.elapsed
+    if not meter.exhausted:
+        instance = pad_graph(graph, reads_dense(config))
+        if meter.exhausted or _NETWORK_COST * (meter.elapsed - began) > meter.seconds_left:
+            instance = None
+    if instance is not None:
+        intuition, flags, _ = reflect_on(config, params, instance, meter)
+        # An unflagged conflict is what a refuted call would release.
+        kept_in = intuition & ~flags
+        clashing = kept_in & (conflict_counts(config.task, graph.adjacency, kept_in) > 0)
+        best.repair(intuition, flags | clashing, meter)
+    reflecting = meter.elapsed - began
     if not best.proved and not meter.exhausted:  # most real graphs end here, within milliseconds
+        best.solver_calls += 1
         best.take(largest_set(config.task, graph.adjacency, meter.part(*_QUICK_PROOF), best.chosen))
     if not best.proved and not meter.exhausted:
         _improve(config, params, instance, best, meter, reflecting)
@@ -74,9 +83,9 @@ class _Best:
             self.chosen = chosen
 
     def take(self, whole_graph: Bounded) -> None:
-        self.offer(whole_graph.chosen)
+        if whole_graph.chosen.sum() > self.chosen.sum():
+            self.offer(whole_graph.chosen)
         self.bound = min(self.bound, whole_graph.bound)
-        self.solver_calls += 1
 
     def repair(self, chosen: NodeSet, flags: NodeSet, meter: Meter) -> None:
         start = chosen if is_valid(self.problem, self.adjacency, chosen) else None
@@ -88,35 +97,37 @@ class _Best:
 def _improve(
     config: TrainConfig,
     params: Params,
-    instance: Instance,
+    instance: Instance | None,
     best: _Best,
     meter: Meter,
-    reflecting: float,
+    one_reflection: float,
 ) -> None:
     """Alternate local search with new reflections, while another core tries for a proof."""
     burst = make_burst(best.problem, best.adjacency, meter)
-    head_start, attempt, longest = meter.part(*_HEAD_START), 0, reflecting
-    proof, proving = None, meter.part(0.97)
+    head_start, proving = meter.part(*_HEAD_START), meter.part(1)
+    proof: Future[Bounded] | None = None
+    attempt, reflecting = 0, one_reflection
     with ThreadPoolExecutor(1) as pool:
         try:
             while not best.proved and not meter.exhausted:
                 best.offer(burst(best.chosen))
-                if reflecting < _REFLECTING_SHARE * meter.elapsed and longest < meter.seconds_left:
-                    began, attempt = meter.elapsed, attempt + 1
+                began = meter.elapsed
+                due = reflecting < _REFLECTING_SHARE * began and one_reflection < meter.seconds_left
+                if due and instance is not None:
+                    attempt += 1
                     flags = reflect_on(config, params, instance, meter, best.chosen, attempt).flags
                     best.repair(best.chosen, flags, meter)
                     reflecting += meter.elapsed - began
                 if proof is None and head_start.exhausted:  # a good set makes a proof shorter
+                    best.solver_calls += 1
                     proof = pool.submit(
                         largest_set, best.problem, best.adjacency, proving, best.chosen
                     )
-                if proof is not None and proof.done() and not proving.stopped:
+                if proof is not None and proof.done():
                     best.take(proof.result())
-                    proving.abandon()
         finally:
-            taken = proving.stopped and not meter.stopped
             proving.abandon()
-    if proof is not None and not taken:
+    if proof is not None:
         best.take(proof.result())
 
 
