@@ -8,7 +8,6 @@ import pytest
 
 import ablrefl_jax as ar
 from ablrefl_jax.formats.graph import as_graph
-from ablrefl_jax.rules.node_sets import PROBLEMS
 from ablrefl_jax.tasks.defaults import make_config
 from ablrefl_jax.tasks.graphs.data import graph_sampler, split
 from ablrefl_jax.tasks.graphs.generated import generate_graphs
@@ -82,7 +81,7 @@ def test_labels_are_computed_once_and_marked(cache, monkeypatch):
         assert old.bound == new.bound
 
 
-@pytest.mark.parametrize(("problem", "labelled"), zip(PROBLEMS, [True, False], strict=True))
+@pytest.mark.parametrize(("problem", "labelled"), [("clique", True), ("independent-set", False)])
 def test_training_works_from_labels_and_from_the_rules_alone(problem, labelled):
     config = make_config(problem, rounds=3, steps=100, samples=2)
     sample = [graph for graph in generate_graphs(200, seed=0) if len(graph.names) <= 32]
