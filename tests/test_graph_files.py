@@ -49,12 +49,42 @@ def read(tmp_path):
         ("pandas.csv", ",source,target\n0,1.0,2\n1,1.0,3\n2,2.0,3\n3,3.0,4\n"),
         ("quoted.csv", '"a","b"\n"1", "2"\n"1","3"\n"2","3"\n"3","4"\n'),
         ("networkx.txt", "1 2 {}\n1 3 {'weight': 2, 'x': 1}\n2 3 {}\n3 4 {}\n"),
+        ("pandas.tsv", "\tx\ty\n0\t1\t2\n1\t1\t3\n2\t2\t3\n3\t3\t4\n"),
+        ("r.txt", '"V1" "V2"\n"1" 1 2\n"2" 1 3\n"3" 2 3\n"4" 3 4\n'),
+        ("ids.csv", "edge_id,u,v\n7,1,2\n8,1,3\n5,2,3\n6,3,4\n"),
+        ("tuples.txt", "[(1, 2),\n (1, 3),\n (2, 3),\n (3, 4)]\n"),
+        ("commas.txt", "1 2 0,5\n1 3 0,5\n2 3 1,5\n3 4 2,5\n"),
+        ("numpy.txt", "1.000e+00 2.000e+00\n1.0 3\n2 3\n3 4\n"),
+        ("konect", "% sym positive\n1 2 1 99\n1 3 1 99\n2 3 1 99\n3 4 1 99\n"),
         ("weighted.txt", "1 2 0.5\n1 3 1e3\n2 3 -1\n3 4 2 # the tail\n"),
     ],
 )
 def test_each_form_gives_the_same_graph(read, name, content):
     (graph,) = read(name, content)
     assert (sorted(graph.names), edges_of(graph)) == ([1, 2, 3, 4], PAW)
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("hub 1\nhub 2\n1 2\n", ["hub", "1", "2"]),
+        ("a b\nb c\n1 2\n", ["a", "b", "c", "1", "2"]),
+        ("v1 v2\nv3 v4\n", ["v1", "v2", "v3", "v4"]),
+        ("u v\nx y\n", ["u", "v", "x", "y"]),
+        ("start end\nend exit\n", ["start", "end", "exit"]),
+        ("person1,person2\nann,bob\n", ["ann", "bob"]),
+        ('from,to\n#ai,"Room #1"\n# a note, no edge\n#ai,Room #2\n', ["#ai", "Room #1", "Room #2"]),
+        ("Zo\u00eb Al\nZoe\u0308 Bo\n", ["Zo\u00eb", "Al", "Bo"]),
+    ],
+)
+def test_edges_are_not_taken_for_titles_or_comments(read, content, names):
+    assert read("g.txt", content)[0].names == names
+
+
+def test_a_zipped_file_is_known_by_its_own_ending(tmp_path):
+    with zipfile.ZipFile(tmp_path / "g.zip", "w") as archive:
+        archive.writestr("g.graph", "3 1\n3\n\n1\n")
+    assert edges_of(next(read_graphs(tmp_path / "g.zip"))) == {(1, 3)}
 
 
 def test_names_and_isolated_nodes_are_kept(read):
@@ -104,6 +134,12 @@ def test_graph6_networkx_and_matrices_agree(tmp_path_factory, graph):
         ("g.txt", "4 2\n1 2\n2 3\n", "line 1: '4 2' may be an edge, or the counts"),
         ("g.csv", "source,target\n1,\n", "line 2: an end of this edge is missing"),
         ("g.txt", "é ü\nü ö\n".encode("latin-1"), "line 1: this is not UTF-8"),
+        ("g.txt", "Graph 1\n1 2\n", "line 1: 'Graph 1' may be a title or an edge"),
+        ("g.csv", "source,target\n-,-\n1,2\n", "line 2: .* may be a title"),
+        ("g.csv", "key,left,right\n7,1,2\n", "line 1: cannot tell which columns"),
+        ("g.csv", "source,target\n7,1,2\n", "line 2: 3 columns, but the header has 2"),
+        ("g.tsv", "1\t2\t1\n\t3\t1\n", "line 2: an end of this edge is missing"),
+        ("g.csv", "0,1,1\n1,0,1\n1,1,0\n", "this is a matrix"),
         ("g.mtx", "%%MatrixMarket matrix\n3 3 1\n1 2\n", "from Python"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Edge lists: two nodes a line, as SNAP, networkx and spreadsheets write them.
+"""Edge lists: two nodes a line, as SNAP, networkx, pandas and spreadsheets write them.
 
 networkx's own reader passes over short lines and takes a header for an edge, both silently.
 """
@@ -6,109 +6,111 @@ networkx's own reader passes over short lines and takes a header for an edge, bo
 import csv
 import itertools
 import re
+import unicodedata
 from array import array
 from collections.abc import Hashable, Iterator
 
+from ablrefl_jax.formats.edge_columns import Row, find_columns, is_edge
 from ablrefl_jax.formats.graph import MAX_EDGES, MAX_NODES, Graph, check_size, make_graph
 from ablrefl_jax.formats.lines import LineError, Lines
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
-_NUMBER = re.compile(r"[-+]?[0-9][-+0-9.,eE]*")
-_WHOLE_DECIMAL = re.compile(r"(-?[0-9]+)\.0+")
+_DECIMAL = re.compile(r"-?[0-9]{1,15}\.(0+|[0-9]+[eE]\+(0[0-9]|1[0-4]))")
 _SNAP_COUNTS = re.compile(r"#\s*Nodes:\s*\d+\s+Edges:\s*(\d{1,18})")
-_SOURCE = re.compile(r"(source|src|from|start|head)(node)?(id)?|(node|vertex|id)(id)?[1a]")
-_TARGET = re.compile(r"(target|dst|dest|to|end|tail)(node)?(id)?|(node|vertex|id)(id)?[2b]")
+_ATTRIBUTES = re.compile(r"[\s,;]\{('.*)?\}$")  # as networkx writes them after the ends
+_BRACKETED = re.compile(r"[(\[]+([^()\[\]]*)[)\]]+,?")
+_SPACED_WITH_DECIMAL_COMMA = re.compile(r"[^\s,]+ +[^\s,]+ +\d+,\d+")
 _LOOK_AHEAD = 100
-
-Row = tuple[int, list[str]]
 
 
 def parse_edge_list(lines: Lines) -> Graph:
     """Nodes keep their names, as integers if all are. A third column is a weight, and unused."""
-    start = list(itertools.islice(lines, _LOOK_AHEAD))
-    counts = next(filter(None, (_SNAP_COUNTS.match(line) for _, line in start)), None)
-    rows, (source, target), width = _find_columns(_split(itertools.chain(start, lines)))
+    opening = list(itertools.islice(lines, _LOOK_AHEAD))
+    counts = next(filter(None, (_SNAP_COUNTS.match(line) for _, line in opening)), None)
+    rows = _split(itertools.chain(opening, lines))
+    start = list(itertools.islice(rows, _LOOK_AHEAD))
+    skipped, (source, target), width = find_columns(start)
+    if re.match(r"% a?sym ", opening[0][1]):  # KONECT adds a weight and a time
+        width = 4
     index: dict[str, int] = {}
-    ends, first, number = array("i"), 1, 1
-    for number, fields in rows:
-        if width is None and not (len(fields) == 2 or (len(fields) == 3 and _is_weight(fields[2]))):
+    ends, number = array("i"), 1
+    for number, fields in itertools.chain(start[skipped:], rows):
+        if width is None and not is_edge(fields):
             raise LineError(
                 number,
                 f"expected two nodes and perhaps a weight, not {' '.join(fields)[:40]!r}. Write a "
                 "lone node as an edge to itself, and give a METIS file the ending .graph",
             )
+        if width is not None and len(fields) > width:
+            raise LineError(number, f"{len(fields)} columns, but the header has {width}")
         if max(source, target) >= len(fields) or not (fields[source] and fields[target]):
             raise LineError(number, "an end of this edge is missing")
-        first = first if ends else number
         for name in (fields[source], fields[target]):
-            if name not in index and "\ufffd" in name:
-                raise LineError(number, "this is not UTF-8 text; save it as UTF-8 text or CSV")
-            name = whole[1] if "." in name and (whole := _WHOLE_DECIMAL.fullmatch(name)) else name
-            ends.append(index.setdefault(name, len(index)))
+            ends.append(index[name] if name in index else _new_node(index, name, number))
         if len(index) > MAX_NODES or len(ends) > 4 * MAX_EDGES:
             check_size(len(index), len(ends) // 2, number)
     if counts and len(ends) // 2 < int(counts[1]):
         found = f"{len(ends) // 2:,} edges, but promises {int(counts[1]):,}"
         raise LineError(number, f"the file has {found}. Is it cut short?")
     names: list[Hashable] = list(index)
-    if all(map(_INTEGER.fullmatch, index)):
+    if ends and all(map(_INTEGER.fullmatch, index)):
         numbers = [int(name) for name in index]
-        _refuse_counts_as_edge(numbers, ends, first)
+        if width is None:
+            _refuse_counts_as_edge(numbers, ends, start[skipped][0])
         names = list(numbers)
     return make_graph(names, ends)
 
 
+def _new_node(index: dict[str, int], name: str, line: int) -> int:
+    if "\ufffd" in name:
+        raise LineError(line, "this is not UTF-8 text; save it as UTF-8 text or CSV")
+    if _DECIMAL.fullmatch(name) and float(name).is_integer():  # from a column of floats
+        name = str(int(float(name)))
+    return index.setdefault(unicodedata.normalize("NFC", name), len(index))
+
+
 def _split(lines: Lines) -> Iterator[Row]:
     """The fields of each line that has any, at the separator that most early lines hold."""
-    content = ((number, line.strip()) for number, line in lines)
-    # networkx writes an edge's attributes as a dictionary after its ends.
-    content = ((n, x.partition("{")[0] if x.endswith("}") else x) for n, x in content)
-    content = ((n, x.partition(" #")[0]) for n, x in content if x and x[0] not in "#%")
+    content = ((number, _bare(line)) for number, line in lines if not _is_comment(line.strip()))
     start = list(itertools.islice(content, _LOOK_AHEAD))
-    common = (x for x in "\t;," if 2 * sum(x in line for _, line in start) > len(start))
+    probes = [line.strip() for _, line in start if not _SPACED_WITH_DECIMAL_COMMA.fullmatch(line)]
+    common = (x for x in "\t;," if 2 * sum(x in line for line in probes) > len(start))
     separator = next(common, None)
     for number, line in itertools.chain(start, content):
         if separator is None or separator not in line:
-            fields = line.replace(", ", " ").split()
+            fields = [x.strip('"') for x in line.partition(" #")[0].replace(", ", " ").split()]
         else:
             try:
-                fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                reader = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
+                fields = [field.strip() for field in next(reader)]
             except csv.Error as error:
-                raise LineError(number, str(error)) from None
-            fields = [field.strip() for field in fields]
+                raise LineError(number, f"the quotes are unbalanced ({error})") from None
+            if " #" in fields[-1]:  # a comment can follow a number, but is part of a name
+                fields[-1] = re.sub(r"^([-+.\d]+)\s+#.*", r"\1", fields[-1])
         while fields and not fields[-1]:
             fields.pop()
         if fields:
             yield number, fields
 
 
-def _find_columns(rows: Iterator[Row]) -> tuple[Iterator[Row], tuple[int, int], int | None]:
-    """The rows after any titles and header, the columns of the two ends, and a header's width."""
-    start = list(itertools.islice(rows, _LOOK_AHEAD))
-    for i, (_, fields) in enumerate(start[:10]):
-        words = [re.sub(r"[\s_]", "", field.lower()) for field in fields]
-        sources = [column for column, word in enumerate(words) if _SOURCE.fullmatch(word)]
-        targets = [column for column, word in enumerate(words) if _TARGET.fullmatch(word)]
-        if len(sources) == len(targets) == 1 and (i == 0 or len(start[0][1]) != len(fields)):
-            return itertools.chain(start[i + 1 :], rows), (sources[0], targets[0]), len(fields)
-    numeric = [len(fields) > 1 and all(map(_NUMBER.fullmatch, fields[:2])) for _, fields in start]
-    titles = numeric.index(True) if any(numeric) else 0
-    # Words above numbered nodes are a title or a header; a number among them makes them an edge.
-    if all(numeric[titles:]) and not any(_NUMBER.fullmatch(x[0]) for _, x in start[:titles]):
-        start = start[titles:]
-    return itertools.chain(start, rows), (0, 1), None
+def _is_comment(line: str) -> bool:
+    """Or empty. A hashtag as the first field of a table is a name."""
+    return not line or (line[0] in "#%" and not re.match(r"#\w+[,;]\S", line))
 
 
-def _is_weight(field: str) -> bool:
-    return bool(_NUMBER.fullmatch(field))
+def _bare(line: str) -> str:
+    """Without the brackets and attributes that Python prints. A leading tab is an empty field."""
+    line = line.rstrip().lstrip(" ")
+    if line[0] in "([" and (inside := _BRACKETED.fullmatch(line)):
+        return inside[1]
+    return _ATTRIBUTES.sub("", line) if line[-1] == "}" else line
 
 
 def _refuse_counts_as_edge(names: list[int], ends: array, line: int) -> None:
-    if len(ends) > 2:
-        nodes, edges = names[ends[0]], names[ends[1]]
-        if edges == len(ends) // 2 - 1 and nodes >= max(names[end] for end in ends[2:]):
-            raise LineError(
-                line,
-                f"'{nodes} {edges}' may be an edge, or the counts of nodes and edges. Write counts "
-                f"as 'p edge {nodes} {edges}', with nodes from 1; move an edge further down",
-            )
+    nodes, edges, others = names[ends[0]], names[ends[1]], len(ends) // 2 - 1
+    if others and others in (edges, 2 * edges) and nodes >= max(names[end] for end in ends[2:]):
+        raise LineError(
+            line,
+            f"'{nodes} {edges}' may be an edge, or the counts of nodes and edges. Write counts "
+            f"as 'p edge {nodes} {edges}', with nodes from 1; move an edge further down",
+        )

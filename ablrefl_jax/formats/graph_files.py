@@ -55,8 +55,9 @@ def read_graphs(path: str | Path) -> Iterator[Graph]:
 
 
 def _read_file(path: str | Path) -> Iterator[Graph]:
-    ending = Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", str(path).lower())).suffix
     with open_bytes(path) as stream:
+        name = stream.name if isinstance(stream, zipfile.ZipExtFile) else str(path)
+        ending = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())).suffix
         if ending == ".b" or re.match(rb"\d+\s*\n[cp]\s", stream.peek(32)):
             yield parse_binary_dimacs(stream)
             return
@@ -68,6 +69,8 @@ def _read_file(path: str | Path) -> Iterator[Graph]:
             return
         if content[0].startswith(("%%MatrixMarket", "<", "*Vertices", "graph [", ">>sparse6")):
             raise LineError(1, "load this format with networkx or SciPy, and solve it from Python")
+        if content[0].startswith("% bip "):
+            raise LineError(1, "the two sides of this bipartite graph share ids; rename one side")
         if ending in (".clq", ".col", ".mis", ".dimacs") or any(map(_is_dimacs, content)):
             yield parse_dimacs(lines)
         elif ending in (".graph", ".metis"):

@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,7 +14,14 @@ from xopen import xopen
 
 from ablrefl_jax.errors import InputError
 
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
 Lines = Iterator[tuple[int, str]]
+
+_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, zipfile.BadZipFile)
 
 
 class LineError(Exception):
@@ -34,7 +42,7 @@ def reading(path: str | Path) -> Iterator[None]:
         yield
     except LineError as error:
         raise InputError(f"{display_name(path)}, {error}") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except _UNREADABLE as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {display_name(path)}: {reason}") from error
 
@@ -50,8 +58,15 @@ def open_bytes(path: str | Path) -> Iterator[Any]:
         members = zip_members(archive)
         if len(members) != 1:
             raise InputError(f"{path} holds {len(members)} files; unpack it and name one")
-        with archive.open(members[0]) as member:
+        with open_member(archive, members[0]) as member:
             yield member
+
+
+def open_member(archive: zipfile.ZipFile, name: str) -> Any:
+    try:
+        return archive.open(name)
+    except RuntimeError as error:  # a password, or a method that Python lacks
+        raise OSError(f"unpack it first ({error})") from error
 
 
 def zip_members(archive: zipfile.ZipFile) -> list[str]:

@@ -13,6 +13,7 @@ class Row(NamedTuple):
     line: int
     cells: str
     maybe_spacer: bool  # bare separators or dashes: nine blanks, or only a gap
+    maybe_shifted: bool  # over nine fields, with an empty one at each end
     after_gap: bool = False
 
 
@@ -48,6 +49,8 @@ class GridCollector:
         filled = [row for row in rows if not row.maybe_spacer]
         if not filled:
             return
+        if not any("-" in row.cells for row in filled):  # then a line of dashes is no row of blanks
+            rows = [row for row in rows if row.cells != "-" * SIDE]
         readings = _readings(rows)
         if not readings and len(filled) == SIDE:
             readings = [[filled]]
@@ -68,6 +71,9 @@ class GridCollector:
 
 
 def _board(grid: list[Row]) -> tuple[int, str]:
+    if all(row.maybe_shifted for row in grid):
+        problem = "cannot tell in which column this grid starts; write 0 in its top left cell"
+        raise LineError(grid[0].line, problem)
     return grid[0].line, "".join(row.cells for row in grid)
 
 

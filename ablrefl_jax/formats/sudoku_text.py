@@ -20,6 +20,8 @@ _DECORATION = re.compile(r"""[\s|!+:'\u2500-\u257f]""")
 _BORDER = re.compile(r"\W*?([-=~\u2500-\u257f])\1\1\W*|[_ ]{10,}|```.*")
 _ONE_DIGIT = re.compile(r"\d([.,]0+)?([eE]\+?0+)?")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+?[2-9]\d")
+_NUMBERED_TITLE = re.compile(r"\d{1,4}[.):]|(19|20)\d\d-\d\d-\d\d")
+_FEWEST_GIVENS = 17
 _PUZZLE_NAME = re.compile(r"(puzzle|quiz|quizze|question|problem|board|sudoku|input)s?")
 _SOLUTION_NAME = re.compile(r"(solution|answer|target|output)s?")
 
@@ -43,13 +45,18 @@ class _Table:
     def __init__(self, puzzle: int | None = None, solution: int | None = None) -> None:
         self.puzzle, self.solution = puzzle, solution
         # A title can pass for a header, so one column name alone commits us to nothing.
-        self.begun = puzzle is not None and solution is not None
+        self.begun = self._named = puzzle is not None and solution is not None
+        self._width = 0  # of the last row that had several fields
 
     def record(self, line: _Line, with_solution: bool) -> Record | None:
-        """The line's board. Once a table has begun, every line must have one."""
+        """The line's board. Each line under a header, or shaped like the last, must have one."""
         boards = [i for i, field in enumerate(line.fields) if _looks_like_board(field)]
-        if not boards and not self.begun:
+        has_columns = line.separated and sum(map(bool, line.fields)) > 1
+        if not boards and not self._named:
+            if has_columns and len(line.fields) == self._width:
+                raise LineError(line.number, "this row of the table has no board")
             return None
+        self._width = len(line.fields) if has_columns else 0
         if self.puzzle is None:
             if len(boards) > 2:
                 raise LineError(line.number, "several boards; add a header that names the puzzle")
@@ -148,7 +155,8 @@ def _grid_row(line: _Line) -> Row | None:
     if cells is None or len(line.fields) >= CELLS:
         return None
     only_dashes = not _DECORATION.sub("", "".join(line.fields)).strip("-")
-    return Row(line.number, cells, maybe_spacer=only_dashes)
+    maybe_shifted = len(line.fields) > SIDE and not line.fields[0]
+    return Row(line.number, cells, only_dashes, maybe_shifted)
 
 
 def _is_border(line: _Line) -> bool:
@@ -164,12 +172,24 @@ def _spread_board(line: _Line) -> Record | None:
     words = [field for field in line.fields if len(field) > 1 or _NOT_A_CELL.search(field)]
     if line.separated and len(line.fields) >= SIDE and 0 < len(words) < sum(map(bool, line.fields)):
         raise LineError(line.number, f"{words[0]!r} is not a digit or a blank")
-    if stray and len(_CELL.findall(content)) < max(SIDE - 1, 0.8 * len(content)):
+    if _NUMBERED_TITLE.fullmatch(line.text.strip()) or (stray and _is_title(line, content)):
         return None
     if stray:
         raise LineError(line.number, f"{stray[0]!r} is not a digit or a blank")
     count = len(line.fields) if line.separated and not words else len(content)
     raise LineError(line.number, f"{count} cells, but a board has {CELLS} and a row {SIDE}")
+
+
+def _is_title(line: _Line, content: str) -> bool:
+    """Whether a line that has more than cells is words, and not a board with a fault."""
+    strays = _NOT_A_CELL.findall(content)
+    mostly_cells = len(content) - len(strays) >= max(SIDE - 1, 0.8 * len(content))
+    own_blank_mark = len(content) in (SIDE, CELLS) and len(set(strays)) == 1 < len(set(content))
+    long_number = any(sum(map(str.isdigit, field)) >= _FEWEST_GIVENS for field in line.fields)
+    long_run = any(
+        re.search("[1-9]", run) for run in re.findall(f"{_CELL.pattern}{{20,}}", content)
+    )
+    return not (mostly_cells or own_blank_mark or long_number or long_run)
 
 
 def _looks_like_board(field: str) -> bool:

@@ -4,6 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from jaxtyping import Int
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.graph import Graph, check_size, make_graph
-from ablrefl_jax.formats.lines import LineError, as_text, reading, zip_members
+from ablrefl_jax.formats.lines import LineError, as_text, open_member, reading, zip_members
 
 EDGES, OWNERS = "_A.txt", "_graph_indicator.txt"
 MAX_LINES = 50_000_000
@@ -30,7 +31,7 @@ def read_tu(path: Path) -> Iterator[Graph]:
     """The graphs in the order of their ids. Nodes keep the ids that run through the whole set."""
     if path.suffix.lower() == ".zip" and path.is_file():
         with zipfile.ZipFile(path) as archive:
-            return _read(path, zip_members(archive), archive.open)
+            return _read(path, zip_members(archive), partial(open_member, archive))
     files = [*path.glob("*"), *path.glob("*/*")] if path.is_dir() else [path]
     files += [] if path.is_dir() else [Path(_owners_of(str(path)))]
     return _read(path, [str(file) for file in files], lambda name: Path(name).open("rb"))
@@ -64,7 +65,9 @@ def _read(path: Path, names: list[str], open_file: Callable[[str], Any]) -> Iter
     members = np.split(by_owner, starts[1:]) if len(ids) else []
     edges = np.split(ends, np.searchsorted(owner_of_edge, ids[1:]))[: len(ids)]
     if _looks_cut_short(members, edges):
-        raise InputError(f"{found[0]} is cut short: the edges of the last graphs are missing")
+        raise InputError(
+            f"{found[0]} looks cut short: the last graphs have no edges, or one-way edges"
+        )
     return map(_graph, members, edges)
 
 
