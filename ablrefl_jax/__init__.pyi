@@ -28,6 +28,7 @@ from .rules.node_sets import set_energy as set_energy
 from .rules.types import BLANK as BLANK
 from .rules.types import Instance as Instance
 from .rules.types import Rules as Rules
+from .solvers.cpsat import CpSatSolver as CpSatSolver
 from .solvers.graph_knowledge import make_graph_knowledge_base as make_graph_knowledge_base
 from .solvers.knowledge import KnowledgeBase as KnowledgeBase
 from .solvers.knowledge import make_knowledge_base as make_knowledge_base

@@ -71,14 +71,21 @@ def test_a_large_sparse_graph_never_becomes_dense(monkeypatch):
     assert (answer.status, answer.solution) == ("optimal", list(range(0, 20_000, 3000)))
 
 
+def test_a_nearly_complete_graph_is_proved_through_its_complement():
+    missing = nx.random_labeled_tree(700, seed=0)
+    answer = ar.maximum_clique(nx.to_numpy_array(missing) == 0, time_limit=600)
+    expected = 700 - len(nx.bipartite.maximum_matching(missing)) // 2
+    assert (answer.status, answer.objective) == ("optimal", expected)
+
+
 def test_the_output_names_the_files_own_nodes(ablrefl, tmp_path):
     (tmp_path / "g.csv").write_text("source,target\nAnn Lee,[b]\n[b],c\nc,Ann Lee\nc,d\nd,d\n")
     code, output, _ = ablrefl("solve", "clique", tmp_path / "g.csv", "--json")
     answer = json.loads(output)
     assert (code, answer["status"], answer["solution"]) == (0, "optimal", ["Ann Lee", "[b]", "c"])
     assert list(answer)[2:] == ["intuition", "flagged", "solver_calls", "objective", "bound"]
-    headline, nodes = ablrefl("solve", "clique", tmp_path / "g.csv")[1].splitlines()
-    assert headline.startswith("Graph 1: optimal, 3 nodes.")
+    headline, _, nodes = ablrefl("solve", "clique", tmp_path / "g.csv")[1].splitlines()
+    assert headline == "Graph 1 (4 nodes, 4 edges): optimal, 3 nodes."
     assert nodes == "'Ann Lee' [b] c"
 
 

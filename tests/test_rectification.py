@@ -43,6 +43,19 @@ def test_any_intuition_ends_in_what_brute_force_finds(problem, cases):
         assert solution.tolist() in (expected or [[BLANK] * VARIABLES])
 
 
+@settings(max_examples=8)
+@given(problems(objective=True).filter(lambda x: np.any(x.objective)), partials, assignments)
+def test_flagging_everything_under_an_objective_gives_the_optimum(problem, givens, intuition):
+    repair = jax.jit(functools.partial(rectify, make_knowledge_base(problem.rules())))
+    result = repair(Instance(np.array(givens)), np.array(intuition), np.ones(VARIABLES, bool))
+    if expected := problem.completions(givens):
+        assert result.status == (Status.OPTIMAL if BLANK in givens else Status.SOLVED)
+        assert result.solution.tolist() in expected
+        assert problem.value(result.solution) == max(map(problem.value, expected))
+    else:
+        assert result.status == Status.INFEASIBLE
+
+
 def test_a_valid_intuition_needs_no_solver():
     result = compiled()(Instance(GIVENS), LABELS, ALL)
     assert np.array_equal(result.solution, LABELS)

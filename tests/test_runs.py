@@ -97,6 +97,11 @@ def test_a_folder_of_other_files_is_not_taken_over(ablrefl, train, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
 
 
+def test_lost_metrics_are_reported(ablrefl, train, run):
+    (run / "metrics.jsonl").write_text("")
+    assert "metrics.jsonl is damaged" in ablrefl(*train, run)[2]
+
+
 def test_two_runs_cannot_share_a_folder(ablrefl, train, run):
     with filelock.FileLock(run / ".lock"):
         assert "another process is training" in ablrefl(*train, run)[2]
@@ -127,6 +132,7 @@ def truncate_arrays(run):
         (edit_description(lambda x: x["config"].update(width=5)), "does not match"),
         (edit_description(lambda x: x["config"].update(body="huge")), "no body 'huge'"),
         (edit_description(lambda x: x["config"].update(task="chess")), "no task 'chess'"),
+        (edit_description(lambda x: x["config"].update(rounds=5)), "does not match"),
         (truncate_arrays, "300 is damaged"),
     ],
 )

@@ -96,6 +96,13 @@ def test_a_stream_is_sampled_evenly_and_keeps_its_rows_whole():
     assert abs(sample.labels.mean() - 10_000) < 5 * 20_000 / np.sqrt(12 * 1000)
 
 
+def test_sampling_keeps_scarce_labels():
+    rows = np.arange(20_000)[:, None]
+    stream = (ar.Batch(ar.Instance(x), np.where(x % 100, ar.BLANK, x)) for x in np.split(rows, 100))
+    labelled = is_labelled(sample_stream(stream, 1000, seed=0))
+    assert (labelled.sum(), (~labelled).sum()) == (200, 1000)
+
+
 def test_scarce_labels_fill_half_of_each_batch():
     examples = limit_labels(EXAMPLES, 10)
     assert is_labelled(examples).sum() == 10

@@ -18,6 +18,8 @@ def exit_on_interrupt() -> None:
     def handle(*_: object) -> None:
         if _requests and not _requests[-1].is_set():
             _requests[-1].set()
+            if os.isatty(2):
+                os.write(2, b"\nFinishing. Press Ctrl-C again to quit at once.\n")
             return
         if os.isatty(2):
             os.write(2, _SHOW_CURSOR)

@@ -37,6 +37,7 @@ def run() -> None:
     exit_on_interrupt()
     # We report a damaged checkpoint in one line; Orbax would add a traceback for each array.
     logging.getLogger("absl").disabled = logging.getLogger("asyncio").disabled = True
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.unraisablehook = lambda _: None
     # Python handles signals on the main thread alone, so that one must never be inside a solver.
     with ThreadPoolExecutor(1) as pool:

@@ -4,15 +4,16 @@ from ablrefl_jax.tasks.task import Answer
 
 
 def describe_set(number: int, answer: Answer) -> str:
-    """A headline, then the nodes on a line of their own."""
+    """Two lines about the answer, then the nodes on a line of their own."""
+    title = f"Graph {number} ({answer.read_as})"
     proposed = f"The network proposed {len(answer.intuition):,}, flagged {len(answer.flagged):,}"
     if answer.solution is None:
-        return f"Graph {number}: unknown. {proposed}, and left a conflict unflagged.\n"
+        return f"{title}: unknown.\n{proposed}, and left a conflict unflagged.\n"
     size = f"{answer.objective:,} node{'s' * (answer.objective != 1)}"
     bound = "" if answer.status == "optimal" else f"; no set has more than {answer.bound:,}"
     calls = f"{answer.solver_calls:,} solver call{'s' * (answer.solver_calls != 1)}"
     nodes = " ".join(map(_spelled, answer.solution))
-    return f"Graph {number}: {answer.status}, {size}{bound}. {proposed}; {calls}.\n{nodes}\n"
+    return f"{title}: {answer.status}, {size}{bound}.\n{proposed}; {calls}.\n{nodes}\n"
 
 
 def _spelled(name: object) -> str:

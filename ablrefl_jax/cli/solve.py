@@ -2,7 +2,8 @@
 
 import argparse
 import json
-import sys
+import os
+import stat
 from collections import Counter
 
 from ablrefl_jax.cli.boards import draw_board
@@ -26,8 +27,8 @@ def main(options: argparse.Namespace) -> int:
     settings = SolveOptions(options.once, solver, options.time_limit, finishing_first)
     answers = load_task(config.task).solve(config, params, options.file, settings)
     counts: Counter[str] = Counter()
-    # On a terminal the answers themselves show the progress.
-    with progress_bar("Solving", wanted=not sys.stdout.isatty()) as bar:
+    # Answers that reach the terminal, even through a pipe, would land in the middle of the bar.
+    with progress_bar("Solving", wanted=stat.S_ISREG(os.fstat(1).st_mode)) as bar:
         for number, answer in enumerate(answers, 1):
             if options.json:
                 write(json.dumps(answer.as_json()) + "\n")

@@ -1,18 +1,21 @@
 """Optimise `Rules` with CP-SAT."""
 
+import dataclasses
 import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from ortools.sat.python import cp_model
 
-from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.rules.types import BLANK, Rules
 from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.types import Status
+from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
+from ablrefl_jax.solvers.types import Abduction, Status
 
 Row = Int[np.ndarray, "variables"]
 
@@ -21,6 +24,39 @@ class Optimum(NamedTuple):
     status: Status
     solution: Row | None = None
     bound: int | None = None  # proved: no solution has a higher objective
+
+
+class CpSatSolver:
+    """A `Solver` for `rules`, which maximises their objective and spreads a batch over all cores.
+
+    `work`, in CP-SAT's deterministic time, and `seconds` are the budget of one instance. With
+    `seconds` set, an answer can depend on the clock. Its core is all that was kept.
+    """
+
+    def __init__(
+        self, rules: Rules, work: float | None = 10.0, seconds: float | None = None
+    ) -> None:
+        check_limits(work, seconds)
+        self._rules, self._limits = jax.tree.map(np.asarray, rules), (work, seconds)
+
+    def __call__(
+        self,
+        givens: Int[np.ndarray, "batch variables"],
+        kept: Int[np.ndarray, "batch variables"],
+        budget: Float[np.ndarray, "batch"],
+    ) -> Abduction:
+        rules = self._rules
+
+        def answer(row: int, meter: Meter) -> RowAnswer:
+            fixed = np.where(givens[row] == BLANK, kept[row], givens[row])[:, None]
+            allowed = (fixed == BLANK) | (fixed == np.arange(rules.num_values))
+            found = optimise(dataclasses.replace(rules, domains=rules.domains & allowed), meter)
+            if found.solution is not None:
+                return found.status if rules.objective.any() else Status.SOLVED, found.solution, []
+            guessed = (givens[row] == BLANK) & (kept[row] != BLANK)
+            return found.status, BLANK, guessed & (found.status == Status.INFEASIBLE)
+
+        return answer_rows(answer, budget, rules.num_variables, self._limits)
 
 
 def optimise(rules: Rules, meter: Meter, start: Row | None = None, **parameters: Any) -> Optimum:

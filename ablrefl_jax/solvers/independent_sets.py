@@ -1,5 +1,6 @@
 """Maximum independent sets: remove the nodes that need no search, and give CP-SAT the rest."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ablrefl_jax.solvers.cpsat import optimise
 from ablrefl_jax.solvers.graph_algorithms import Matrix, NodeSet, node_set
 
 MAX_EDGES_REDUCED, MAX_EDGES_SEARCHED = 2_000_000, 150_000
+_WORK_OF_A_COMPARISON = 1e-9  # in CP-SAT's deterministic time, which is roughly seconds
 _ALWAYS_BOUNDED = 5_000  # nodes; up to here a bound takes too little time to skip
 
 Closed = dict[int, set[int]]
@@ -31,7 +33,7 @@ def largest_independent_set(
 ) -> Bounded:
     """Improve on the valid set `start`. It may stop once it shows that none exceeds `to_beat`."""
     size = len(start)
-    if not isinstance(adjacency, np.ndarray) and adjacency.nnz > 2 * MAX_EDGES_REDUCED:
+    if size > 2000 and adjacency.sum() > 2 * MAX_EDGES_REDUCED:
         return Bounded(start, size)
     closed = _closed_neighbourhoods(adjacency, meter)
     if len(closed) < size:
@@ -57,12 +59,14 @@ def largest_independent_set(
 def _closed_neighbourhoods(adjacency: Matrix, meter: Meter) -> Closed:
     """Incomplete if a large graph outlasts the budget."""
     if isinstance(adjacency, np.ndarray):
-        return {node: {node, *row.nonzero()[0].tolist()} for node, row in enumerate(adjacency)}
-    closed, starts = {}, adjacency.indptr.tolist()
-    for node in range(adjacency.shape[0]):
-        if node % 1024 == 0 and meter.exhausted:
+        rows = (row.nonzero()[0] for row in adjacency)
+    else:
+        rows = (adjacency.indices[a:b] for a, b in itertools.pairwise(adjacency.indptr.tolist()))
+    closed = {}
+    for node, row in enumerate(rows):
+        if node % 64 == 63 and meter.exhausted:
             break
-        closed[node] = {node, *adjacency.indices[starts[node] : starts[node + 1]].tolist()}
+        closed[node] = {node, *row.tolist()}
     return closed
 
 
@@ -74,10 +78,11 @@ def _remove_dominated(closed: Closed, best: set[int], meter: Meter) -> None:
             sorted((x for x in pending if x in closed), key=lambda x: len(closed[x])),
             set(),
         )
-        for count, node in enumerate(nodes):
-            if count % 256 == 0 and meter.exhausted:
+        for node in nodes:
+            if meter.exhausted:
                 return
             own = closed.get(node, set())
+            meter.charge(len(own) ** 2 * _WORK_OF_A_COMPARISON)
             for worse in [x for x in own if x != node and own <= closed[x]]:
                 if worse in best:
                     best ^= {worse, node}

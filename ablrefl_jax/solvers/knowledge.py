@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Num
 
 from ablrefl_jax.rules.consistency import BONUS, breaks_rules, consistency_score
@@ -32,13 +33,22 @@ class KnowledgeBase(NamedTuple):
 def make_knowledge_base(
     rules: Rules, solver: Solver | None = None, bonus: str = "completable"
 ) -> KnowledgeBase:
-    """The knowledge base of `rules`, with a `SatSolver` unless another is given.
+    """The knowledge base of `rules`. The default solver is MiniSAT, or CP-SAT under an objective.
 
     The score's ten-point bonus goes to an assignment that the solver can complete or, with
-    "no-duplicates", to one that breaks no rule yet.
+    "no-duplicates", to one that breaks no rule yet. Under an objective it grows by ten for each
+    largest coefficient that the completion gains, as the paper's does for each node of a set.
     """
     completes, shape = wants_completion(bonus), (rules.num_variables,)
+    gains = np.asarray(rules.objective)
+    if solver is None and gains.any():
+        from ablrefl_jax.solvers.cpsat import CpSatSolver  # OR-Tools is slow to import
+
+        solver = CpSatSolver(rules)
     solve = on_host(SatSolver(rules) if solver is None else solver, abduction_shapes(*shape))
+
+    def value(instance: Instance, assignment: Assignment) -> Num[Array, ""]:
+        return jnp.sum(rules.objective * (assignment[:, None] == jnp.arange(rules.num_values)))
 
     def breaks(instance: Instance, assignment: Assignment) -> Bool[Array, ""]:
         return breaks_rules(rules, assignment)
@@ -52,16 +62,18 @@ def make_knowledge_base(
         return solve(jnp.int32(instance.givens), jnp.int32(kept), jnp.float32(budget))
 
     def score(instance: Instance, assignment: Assignment) -> Float[Array, ""]:
-        if not completes:
-            return consistency_score(rules, assignment)
-        consistent = ~breaks_rules(rules, assignment)
-        ask = consistent & (assignment == BLANK).any()
-        # Passed as givens, the values cost no search for a core.
-        status = abduce(Instance(assignment), jnp.full(shape, BLANK), ask).status
-        completable = jnp.where(ask, has_solution(status), consistent)
-        return consistency_score(rules, assignment, bonus=0) + BONUS * completable
+        earns, completed = ~breaks_rules(rules, assignment), assignment
+        if completes:
+            ask = earns & (assignment == BLANK).any()
+            # Passed as givens, the values cost no search for a core.
+            answer = abduce(Instance(assignment), jnp.full(shape, BLANK), ask)
+            earns = jnp.where(ask, has_solution(answer.status), earns)
+            completed = jnp.where(ask, answer.solution, assignment)
+        above_worst = value(instance, completed) - gains.min(-1, initial=0).sum()
+        worth = 1 + above_worst / max(abs(gains).max(), 1)
+        return consistency_score(rules, assignment, bonus=0) + BONUS * earns * worth
 
-    return KnowledgeBase(breaks, score, abduce)
+    return KnowledgeBase(breaks, score, abduce, value if gains.any() else None)
 
 
 def wants_completion(bonus: str) -> bool:

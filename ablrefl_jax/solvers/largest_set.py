@@ -20,8 +20,7 @@ from ablrefl_jax.solvers.graph_algorithms import (
 )
 from ablrefl_jax.solvers.independent_sets import Bounded, largest_independent_set
 
-MAX_COMPLEMENTED = 512
-"""Most nodes whose missing edges are ever listed at once."""
+_ALWAYS_COMPLEMENTED = 512
 _MAX_NEIGHBOURHOOD = 2048
 _MAX_TRIANGLE_WORK = 2 * 10**8
 
@@ -34,7 +33,7 @@ def largest_set(
     start = np.zeros(size, bool) if start is None else start
     if not is_clique(problem):
         return largest_independent_set(adjacency, meter, start)
-    if size > MAX_COMPLEMENTED:
+    if size > _ALWAYS_COMPLEMENTED and adjacency.sum() < size * size / 2:
         return _clique_by_neighbourhoods(sparse.csr_array(adjacency), meter, start)
     return _small_clique(adjacency, meter, start, int(start.sum()))
 
@@ -66,7 +65,9 @@ def _small_clique(adjacency: Matrix, meter: Meter, start: NodeSet, to_beat: int)
     """A clique is an independent set of the complement."""
     conflicts, core = conflict_matrix("clique", adjacency), np.arange(len(start))
     # A member of a larger clique has at least `to_beat` neighbours that could be members too.
-    while (weak := len(core) - 1 - subgraph(conflicts, core).sum(0) < to_beat).any():
+    friends = len(core) - 1 - conflicts.sum(0)
+    while (weak := friends[core] < to_beat).any():
+        friends -= (~conflicts[core[weak]]).sum(0)
         core = core[~weak]
     found = largest_independent_set(subgraph(conflicts, core), meter, start[core], to_beat)
     larger = found.chosen.sum() > start.sum()

@@ -1,5 +1,6 @@
 """The Sudoku task: its data and networks, for the commands."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -45,11 +46,13 @@ class Sudoku:
     def training_data(
         self, config: TrainConfig, path: str | None, advance: Advance
     ) -> TrainingData:
-        if config.labels == 0:
-            raise InputError("sudoku needs at least one label to train on")
+        if config.labels is not None and not 1 <= config.labels <= MAX_EXAMPLES:
+            raise InputError(
+                f"sudoku trains on 1 to {MAX_EXAMPLES:,} labels, not {config.labels:,}"
+            )
         if path is None:
             count = min(GENERATED_FOR_TRAINING, config.steps * config.batch_size)
-            count = min(max(count, config.labels or 0), MAX_EXAMPLES)
+            count = max(count, config.labels or 0)
             batches: Iterable[Batch] = [as_batch(generate_sudoku(count, config.seed))]
         else:
             batches = read_batches(path, 4096)
@@ -84,7 +87,8 @@ class Sudoku:
         propose = make_proposer(network_for(config).apply, params)
         rectify = make_rectifier(make_knowledge_base(rules, solver), options.once)
         explain = make_explainer(rules)
-        for boards, _ in read_batches(path, 1024, with_labels=False):
+        typed = path == "-" and sys.stdin.isatty()
+        for boards, _ in read_batches(path, 1 if typed else 256, with_labels=False):
             proposal = propose(boards)
             intuition = proposal.logits.argmax(-1)
             result = rectify(boards, intuition, proposal.flag_logits > 0)
@@ -117,7 +121,9 @@ class Sudoku:
             ]
         else:
             source, batches = display_name(path), read_batches(path, 10_000)
-            source += ", its own training data" * (source == trained_on.get("source"))
+            source += ", its own training data" * (
+                Path(path).resolve() == Path(trained_on["source"]).resolve()
+            )
         rules, apply = sudoku_rules(), network_for(config).apply
         knowledge = make_knowledge_base(rules, SatSolver(rules, None, time_limit))
         figures = evaluate(rules, knowledge, apply, params, batches, advance)

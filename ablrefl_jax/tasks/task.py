@@ -49,6 +49,7 @@ class Answer:
     objective: int | None = None
     bound: int | None = None
     givens: list[int] = field(default_factory=list, repr=False)  # only for drawing
+    read_as: str = field(default="", repr=False)  # likewise
 
     def as_json(self) -> dict[str, Any]:
         names = ("status", "solution", "intuition", "flagged", "solver_calls")

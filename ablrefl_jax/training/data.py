@@ -28,19 +28,24 @@ def fingerprint(tree: PyTree) -> str:
 def sample_stream(
     batches: Iterable[Batch], size: int, seed: int, advance: Callable[[int], None] = lambda _: None
 ) -> Batch:
-    """A uniform sample of up to `size` examples in random order, holding at most twice that."""
+    """A uniform sample in random order, of up to `size` examples with labels and as many without.
+
+    Memory follows `size`, not the stream.
+    """
     generator = np.random.default_rng([seed, 0])
     held: list[tuple[np.ndarray, Batch]] = []
 
     def best() -> tuple[np.ndarray, Batch]:
         ranks, examples = jax.tree.map(lambda *parts: np.concatenate(parts), *held)
-        rows = np.argsort(ranks)[:size]
+        order = np.argsort(ranks)
+        labelled = is_labelled(examples)[order]
+        rows = order[np.where(labelled, labelled.cumsum(), (~labelled).cumsum()) <= size]
         return ranks[rows], take(examples, rows)
 
     for batch in batches:
         held.append((generator.random(len(batch.labels)), batch))
         advance(len(batch.labels))
-        if sum(len(ranks) for ranks, _ in held) > 2 * size:
+        if sum(len(ranks) for ranks, _ in held) > 3 * size:
             held[:] = [best()]
     return best()[1]
 

@@ -38,6 +38,7 @@ class Run:
             newer = description["format"] > FORMAT_VERSION
             if not newer:
                 self.config = TrainConfig(**description["config"])
+                self._settings = json.dumps(description["config"], sort_keys=True).encode()
                 self.data: dict[str, Any] = description["data"]
                 self.data_digest: str = self.data["sha256"]
         except (ValueError, KeyError, TypeError) as error:
@@ -61,13 +62,14 @@ class Run:
         sharding = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
         target = jax.tree.map(
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
-            {"state": like, "sha256": _digest(())},
+            {"state": like, "sha256": self._digest(())},
         )
         try:
-            with self._manager(create=False) as manager:
-                saved = manager.restore(step, args=ocp.args.StandardRestore(target))
+            with ocp.StandardCheckpointer() as reader:
+                folder = self.path.resolve() / _CHECKPOINTS / str(step) / "default"
+                saved = reader.restore(folder, target)
             # Orbax casts types silently and cannot tell changed bytes.
-            if not np.array_equal(saved["sha256"], _digest(saved["state"])):
+            if not np.array_equal(saved["sha256"], self._digest(saved["state"])):
                 raise ValueError("the checksum differs")
         except Exception as error:  # Orbax and TensorStore raise many types for one cause
             raise InputError(
@@ -83,13 +85,17 @@ class Run:
             return []
         try:
             rows = map(json.loads, (self.path / _METRICS).read_bytes().splitlines())
-            return [row for row in rows if row["step"] <= latest]
+            reached = [row for row in rows if row["step"] <= latest]
+            if not reached:
+                raise ValueError("it has no row for the checkpoints")
+            return reached
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path / _METRICS} is damaged: {error!r}") from error
 
-    def _manager(self, **options: Any) -> ocp.CheckpointManager:
-        settings = ocp.CheckpointManagerOptions(enable_async_checkpointing=False, **options)
-        return ocp.CheckpointManager((self.path / _CHECKPOINTS).resolve(), options=settings)
+    def _digest(self, state: Any) -> np.ndarray:
+        """Of the settings too: other rounds would load the same arrays into another network."""
+        contents = state, np.frombuffer(self._settings, np.uint8)
+        return np.frombuffer(bytes.fromhex(fingerprint(contents)), np.uint8)
 
 
 class WritableRun(Run):
@@ -100,9 +106,14 @@ class WritableRun(Run):
         step = int(state.step)
         rows = [*self.metrics(), {"step": step, **metrics}]
         _write_whole(self.path / _METRICS, "".join(json.dumps(row) + "\n" for row in rows))
-        contents = ocp.args.StandardSave({"state": state, "sha256": _digest(state)})
+        contents = ocp.args.StandardSave({"state": state, "sha256": self._digest(state)})
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=2, cleanup_tmp_directories=True, enable_async_checkpointing=False
+        )
         try:
-            with self._manager(max_to_keep=2, cleanup_tmp_directories=True) as manager:
+            with ocp.CheckpointManager(
+                self.path.resolve() / _CHECKPOINTS, options=options
+            ) as manager:
                 saved = manager.save(step, args=contents)
         except ValueError as error:  # how TensorStore reports a full disk
             raise OSError(f"cannot save a checkpoint in {self.path}: {error}") from error
@@ -157,10 +168,6 @@ def _refuse_changes(run: Run, config: TrainConfig, data_digest: str) -> None:
             f"{run.path} holds a different run: {'; '.join(changes)}. "
             "Repeat its settings to resume it, or choose another folder"
         )
-
-
-def _digest(state: Any) -> np.ndarray:
-    return np.frombuffer(bytes.fromhex(fingerprint(state)), np.uint8)
 
 
 def _write_whole(path: Path, text: str) -> None:

@@ -119,7 +119,7 @@ def make_train_step(
         following = TrainState(
             params=optax.apply_updates(state.params, updates),
             optimiser_state=optimiser_state,
-            log_price=jnp.clip(log_price, *_LOG_PRICE_RANGE),
+            log_price=jnp.clip(log_price, *_LOG_PRICE_RANGE).astype(state.log_price.dtype),
             step=state.step + 1,
         )
         return following, metrics

@@ -1,5 +1,6 @@
 """Find a large clique or independent set: by the paper's one call, or for as long as is allowed."""
 
+import math
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -15,14 +16,19 @@ from ablrefl_jax.solvers.largest_set import complete, largest_set
 from ablrefl_jax.solvers.types import Status, has_solution
 from ablrefl_jax.tasks.graphs.local_search import make_burst
 from ablrefl_jax.tasks.graphs.padding import pad_graph
-from ablrefl_jax.tasks.graphs.reflector import reads_dense, reflect_on, repair_once
+from ablrefl_jax.tasks.graphs.reflector import (
+    expected_seconds,
+    reads_dense,
+    reflect_on,
+    repair_once,
+)
 from ablrefl_jax.tasks.task import Answer
 from ablrefl_jax.training.config import TrainConfig
 
 # Shares of the time that is left, and the most seconds.
 _REPAIR, _QUICK_PROOF, _HEAD_START = (0.1, 0.25), (0.1, 0.25), (0.05, 5.0)
 _REFLECTING_SHARE = 0.1
-_NETWORK_COST = 5  # in units of the time that its features take: both are linear in the edges
+_IF_PROVED = 0.1  # seconds, for an intuition that can only be shown
 
 
 def solve_once(config: TrainConfig, params: Params, graph: Graph, seconds: float) -> Answer:
@@ -45,11 +51,9 @@ def solve_anytime(config: TrainConfig, params: Params, graph: Graph, meter: Mete
     best = _Best(config.task, graph)
     intuition = flags = np.zeros(len(graph.names), bool)
     instance, began = None, meter.elapsed
-    if not meter.exhausted:
+    affordable = min(meter.seconds_left * 0.6, _IF_PROVED if best.proved else math.inf)
+    if not meter.exhausted and expected_seconds(config, graph.adjacency) < affordable:
         instance = pad_graph(graph, reads_dense(config))
-        if meter.exhausted or _NETWORK_COST * (meter.elapsed - began) > meter.seconds_left:
-            instance = None
-    if instance is not None:
         intuition, flags, _ = reflect_on(config, params, instance, meter)
         # An unflagged conflict is what a refuted call would release.
         kept_in = intuition & ~flags
@@ -153,4 +157,5 @@ def _answer(
         solver_calls=calls,
         objective=size,
         bound=bound,
+        read_as=f"{len(graph.names):,} nodes, {graph.adjacency.nnz // 2:,} edges",
     )

@@ -7,10 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.graph import Graph
 from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.solvers.graph_algorithms import NodeSet
-from ablrefl_jax.tasks.graphs.padding import SMALLEST, pad_graph, padded_size
+from ablrefl_jax.tasks.graphs.padding import LARGEST_BATCHED, SMALLEST, pad_graph, padded_size
 from ablrefl_jax.training.step import Batch
 
 
@@ -28,6 +29,8 @@ def graph_sampler(
     A batch holds graphs of one padded size: `batch_size` of the smallest, and fewer of a larger.
     """
     sizes = np.array([padded_size(graph.adjacency, dense) for graph in graphs])
+    if sizes.max() > LARGEST_BATCHED:
+        raise InputError("training takes graphs of up to 16,383 nodes and 131,072 edges")
 
     @functools.cache
     def example(index: int) -> Batch:

@@ -13,14 +13,14 @@ from ablrefl_jax.solvers.graph_algorithms import core_estimates, triangles
 
 SMALLEST, LARGEST_DENSE = 32, 1024
 _EDGES_PER_NODE = 16
-_LARGEST_COARSE = 2**14
+LARGEST_BATCHED = 2**14
 
 
 def pad_graph(graph: Any, dense: bool = True, size: int | None = None) -> Instance:
     """An instance for a networkx graph, a sparse matrix or a graph from `read_graphs`.
 
     Up to 1,024 nodes it holds an adjacency matrix, which is quickest; above that, or without
-    `dense`, a `jraph.GraphsTuple`. Instances of one `size` stack into a batch for `vmap`.
+    `dense`, a `jraph.GraphsTuple`. Instances of one `size`, up to 16,384, stack for `vmap`.
     """
     adjacency = as_graph(graph).adjacency
     nodes, least = adjacency.shape[0], padded_size(adjacency, dense)
@@ -43,7 +43,7 @@ def padded_size(adjacency: sparse.csr_array, dense: bool = True) -> int:
     dense = dense and adjacency.shape[0] <= LARGEST_DENSE
     size, needed = SMALLEST if dense else 2 * SMALLEST, _room_needed(adjacency, dense)
     while size < needed:
-        size *= 2 if dense or size >= _LARGEST_COARSE else 4
+        size *= 2 if dense or size >= LARGEST_BATCHED else 4
     return size
 
 
@@ -53,11 +53,17 @@ def _room_needed(adjacency: sparse.csr_array, dense: bool) -> int:
     return nodes if dense else max(nodes + 1, -(-adjacency.nnz // _EDGES_PER_NODE))
 
 
+def padded_edges(adjacency: sparse.csr_array, size: int) -> int:
+    if size <= LARGEST_BATCHED:
+        return _EDGES_PER_NODE * size
+    return 1 << int(adjacency.nnz).bit_length()
+
+
 def edge_lists(adjacency: sparse.csr_array, size: int) -> jraph.GraphsTuple:
     receivers, senders = adjacency.nonzero()
     counts = np.array([[adjacency.shape[0]], [adjacency.nnz]], np.int32)
     graph = jraph.GraphsTuple(None, None, np.int32(receivers), np.int32(senders), None, *counts)
-    return jraph.pad_with_graphs(graph, size, _EDGES_PER_NODE * size)
+    return jraph.pad_with_graphs(graph, size, padded_edges(adjacency, size))
 
 
 def node_features(adjacency: sparse.csr_array) -> Float[np.ndarray, "nodes 8"]:

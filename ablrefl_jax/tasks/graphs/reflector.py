@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
+from scipy import sparse
 
 from ablrefl_jax.networks.graph_bodies import GatedGraphBody, NodeBody
 from ablrefl_jax.networks.graph_model import make_graph_network
@@ -19,9 +20,11 @@ from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.graph_algorithms import NodeSet
 from ablrefl_jax.solvers.graph_knowledge import make_graph_knowledge_base
 from ablrefl_jax.tasks.graphs.local_search import compiled
+from ablrefl_jax.tasks.graphs.padding import LARGEST_DENSE, padded_edges, padded_size
 from ablrefl_jax.training.config import TrainConfig
 
 BODIES = {"compact": NodeBody, "paper": GatedGraphBody}
+_SECONDS_A_NUMBER = 3.5e-9
 
 
 class Reflection(NamedTuple):
@@ -36,6 +39,14 @@ def network_for(config: TrainConfig) -> Network:
 
 def reads_dense(config: TrainConfig) -> bool:
     return config.body != "paper"
+
+
+def expected_seconds(config: TrainConfig, adjacency: sparse.csr_array) -> float:
+    """Roughly what a pass of the network takes on a CPU, with its features."""
+    size = padded_size(adjacency, reads_dense(config))
+    is_dense = reads_dense(config) and size <= LARGEST_DENSE
+    edges = 0 if is_dense else padded_edges(adjacency, size)
+    return _SECONDS_A_NUMBER * config.rounds * config.width * (edges + config.width * size / 3)
 
 
 def reflect_on(
