@@ -64,12 +64,8 @@ def _named_ends(headings: list[str], below: list[Row]) -> tuple[int, int] | None
     # A word is a node after all if nodes below have its name, or differ only in their ending.
     stems = {_stem(field) for _, fields in below for field in fields if not NUMBER.fullmatch(field)}
     names = {field for _, fields in below for field in fields}
-    for pair in pairs:
-        if not any(
-            headings[i] in names or (len(words[i]) < 8 and _stem(headings[i]) in stems) for i in pair
-        ):
-            return pair
-    return None
+    nodes = {i for i, x in enumerate(headings) if x in names or (len(x) < 8 and _stem(x) in stems)}
+    return next((pair for pair in pairs if nodes.isdisjoint(pair)), None)
 
 
 def _plain(heading: str) -> str:
