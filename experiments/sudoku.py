@@ -12,7 +12,12 @@ from ablrefl_jax import read_sudoku
 
 SETS = ["kaggle-test.csv", "kaggle-valid.csv", "kaggle-train.csv", "rrn-test.csv", "rrn-train.csv"]
 SETS += ["17-clue.txt", "forum-hardest.txt"]
-REGIMES = {"all-labels": [], "few-labels": ["--labels", 2000], "paper-body": ["--body", "paper"]}
+REGIMES = {
+    "all-labels": [],
+    "few-labels": ["--labels", 2000],
+    "solver-labelled": ["--labels", 0],
+    "paper-body": ["--body", "paper"],
+}
 
 
 def train_and_evaluate(data: Path, title: str, *options: object) -> None:
@@ -68,7 +73,7 @@ def solve_set(path: Path) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of Sudoku sets")
-    default = ["all-labels", "few-labels", "solve"]
+    default = ["all-labels", "few-labels", "solver-labelled", "solve"]
     parser.add_argument("--parts", nargs="+", choices=[*REGIMES, "solve"], default=default)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

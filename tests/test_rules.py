@@ -63,7 +63,7 @@ def test_a_value_outside_the_domain_breaks_the_rules():
         (lambda: bounded_count("a", [(0, 0)], weights=[0.5]), "whole numbers"),
         (lambda: bounded_count("a", [(0, 0)], weights=[1, 2]), "1 literals but 2 weights"),
         (lambda: bounded_count("a", [(0, 0)], weights=[2**31]), "add up to more"),
-        (lambda: all_different("a", [0, 0], 2), "twice"),
+        (lambda: all_different("a", [0, 0]), "twice"),
     ],
 )
 def test_mistakes_are_caught_when_the_rules_are_built(build, message):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from oracles import Problem, partials, problems
 
-from ablrefl_jax import BLANK, SatSolver, Status, all_different, make_rules, sudoku_rules
+from ablrefl_jax import BLANK, SatSolver, Status, at_most, make_rules, sudoku_rules
 from ablrefl_jax.solvers.conflicts import make_explainer
 
 
@@ -21,7 +21,11 @@ def ask(solver, givens, kept=None, budget=1.0):
 
 def pigeons(holes):
     """Infeasible, and exponentially hard for a SAT solver to prove so."""
-    return make_rules(holes + 1, holes, [all_different("holes", range(holes + 1), holes)])
+    return make_rules(
+        holes + 1,
+        holes,
+        [at_most("holes", 1, [(i, hole) for i in range(holes + 1)]) for hole in range(holes)],
+    )
 
 
 @given(problems(), partials, partials)

@@ -19,7 +19,7 @@ KEY = jax.random.key(0)
 def fit():
     optimiser = optax.adam(0.01)
     params = jax.jit(NETWORK.init)(KEY, take(EXAMPLES, 0).instances)
-    step = jax.jit(ar.make_train_step(NETWORK.apply, KNOWLEDGE, optimiser))
+    step = jax.jit(ar.make_train_step(NETWORK.apply, KNOWLEDGE, optimiser, priced=True))
 
     def fit(examples, steps):
         state, history = ar.init_train_state(params, optimiser), []
@@ -46,13 +46,14 @@ def test_the_rules_alone_train_the_reflection_and_price_its_flags(fit):
     assert np.array_equal(np.diff(history["price"]) > 0, history["over_budget"][:-1] > 0)
 
 
+@pytest.mark.parametrize("priced", [False, True])
 @pytest.mark.parametrize("stuck_at", [-40.0, 40.0])
-def test_a_reflection_that_flags_nothing_or_everything_recovers(stuck_at):
+def test_a_reflection_that_flags_nothing_or_everything_recovers(stuck_at, priced):
     def apply(bias, instance, key):
         return ar.Proposal(np.zeros((16, 4), np.float32), bias * np.ones(16, np.float32))
 
     optimiser = optax.adam(1.0)
-    step = jax.jit(ar.make_train_step(apply, KNOWLEDGE, optimiser))
+    step = jax.jit(ar.make_train_step(apply, KNOWLEDGE, optimiser, priced=priced))
     state = ar.init_train_state(np.float32(stuck_at), optimiser)
     for number in range(40):
         state, _ = step(state, take(EXAMPLES, slice(8)), jax.random.key(number))

@@ -37,7 +37,7 @@ def main(options: argparse.Namespace) -> int:
         step = task.train_step(config, make_optimiser(config))
         with finishing_first() as stop, progress_bar("Training", config.steps, done) as bar:
             smoothed: dict[str, float] = {}
-            for _, metrics in train_steps(run, step, state, data.batch_at, stop.is_set):
+            for _, metrics in train_steps(config, step, state, data.batch_at, run, stop.is_set):
                 done += 1
                 smoothed = {k: 0.97 * smoothed.get(k, x) + 0.03 * x for k, x in metrics.items()}
                 bar.advance(detail=_summary(smoothed))

@@ -34,11 +34,8 @@ def find_columns(rows: list[Row]) -> Columns:
     if titles and len(rows[titles][1]) > 2:
         number, headings = rows[titles - 1]
         named_weight = len(headings) == 3 and _WEIGHT.fullmatch(headings[2].lower())
-        if (
-            (len(headings) == 3
-            and not named_weight)
-            or (len(headings) == 2
-            and _is_indexed(rows[titles:]))
+        if (len(headings) == 3 and not named_weight) or (
+            len(headings) == 2 and _is_indexed(rows[titles:])
         ):
             raise LineError(number, "cannot tell which columns are nodes; head them source, target")
     return Columns(titles)

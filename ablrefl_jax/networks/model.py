@@ -42,14 +42,14 @@ class Network(NamedTuple):
 
 
 def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
-    """The heads on `body` (by default a `CandidateBody`), for instances that share `rules`."""
+    """The heads on `body` (by default a `CandidateBody`), under `rules` or an instance's own."""
     module = ReflectiveNetwork(CandidateBody() if body is None else body)
 
     def init(key: PRNGKeyArray, instance: Instance) -> Params:
-        return module.init(key, rules, instance)["params"]
+        return module.init(key, instance.own_rules_or(rules), instance)["params"]
 
     def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
-        output: Any = module.apply({"params": params}, rules, instance, key)
+        output: Any = module.apply({"params": params}, instance.own_rules_or(rules), instance, key)
         return output[0]
 
     return Network(init, apply)

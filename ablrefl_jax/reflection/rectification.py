@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ablrefl_jax.reflection.flags import blank_flagged, with_givens
 from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask
+from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.solvers.types import Status, has_solution
 
@@ -35,6 +36,7 @@ def is_solution(
     return complete.all() & ~knowledge.breaks(instance, assignment)
 
 
+@with_own_errors
 def rectify(
     knowledge: KnowledgeBase,
     instance: Instance,

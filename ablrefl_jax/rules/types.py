@@ -1,5 +1,6 @@
 """The records that every part of the library shares."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,6 +35,16 @@ class Rules:
     group: Int[Array, "constraints"]
     group_names: tuple[str, ...] = field(metadata={"static": True})
     group_kinds: tuple[str, ...] = field(metadata={"static": True})
+    variable_names: tuple[Hashable, ...] | None = field(default=None, metadata={"static": True})
+    value_names: tuple[Hashable, ...] | None = field(default=None, metadata={"static": True})
+
+    @property
+    def variables(self) -> Sequence[Hashable]:
+        return self.variable_names or range(self.num_variables)
+
+    @property
+    def values(self) -> Sequence[Hashable]:
+        return self.value_names or range(self.num_values)
 
     @property
     def num_variables(self) -> int:
@@ -56,6 +67,10 @@ class Instance(NamedTuple):
     mask: Bool[Array, "*batch variables"] | None = None  # False on padding
     # For rules that follow from a graph: its adjacency matrix, or each edge in both directions.
     graph: Bool[Array, "*batch variables variables"] | jraph.GraphsTuple | None = None
+    rules: Rules | None = None  # its own, in place of shared ones; see `stack_instances`
+
+    def own_rules_or(self, shared: Rules) -> Rules:
+        return shared if self.rules is None else self.rules
 
     @property
     def real(self) -> Bool[Array, "*batch variables"]:

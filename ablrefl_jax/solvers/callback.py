@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
+from ablrefl_jax.solvers.errors import remember, with_own_errors
+
 # jax 0.10 copies an argument of 100 KiB or more on the thread pool that runs the callback, and
 # deadlocks when that pool is full, as it is on one core. So arguments travel in smaller pieces.
 _PIECE_BYTES = 96 * 1024
@@ -28,7 +30,10 @@ def on_host(
 
         def call(pieces: list[list[Array]]) -> Any:
             joined = [np.concatenate([np.asarray(piece) for piece in each]) for each in pieces]
-            return function(*map(np.reshape, joined, shapes))
+            try:
+                return function(*map(np.reshape, joined, shapes))
+            except BaseException as error:
+                raise remember(error) from error
 
         rows = shapes[0][0]
         results = jax.tree.map(lambda x: jax.ShapeDtypeStruct((rows, *x.shape), x.dtype), result)
@@ -45,6 +50,7 @@ def on_host(
         output = jax.tree.map(lambda x: x.reshape(size, rows, *x.shape[1:]), output)
         return output, jax.tree.map(lambda _: True, output)
 
+    @with_own_errors
     def single(*arrays: Array) -> Any:
         batch_of_one = (jax.lax.stop_gradient(jnp.asarray(array))[None] for array in arrays)
         return jax.tree.map(lambda x: x[0], batched(*batch_of_one))

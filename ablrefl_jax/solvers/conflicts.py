@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
+from numpy.typing import ArrayLike
 from pysat.solvers import Minisat22
 
-from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.rules.types import BLANK, Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import booleans_of, encode
-from ablrefl_jax.solvers.sat import search
+from ablrefl_jax.solvers.sat import SatSolver, search
+from ablrefl_jax.solvers.types import Status
 
 _MOST_PAIRS = 1_000
 
@@ -59,6 +61,29 @@ def make_explainer(
         )
 
     return explain
+
+
+def explain(rules: Rules, assignment: ArrayLike, seconds: float | None = 10.0) -> str | None:
+    """Why a full or partial assignment is part of no solution, in the rules' own names.
+
+    None if it is part of one. Raises `TimeoutError` if `seconds` are too few to tell.
+    """
+    values = np.asarray(assignment)[: rules.num_variables]
+    if (
+        values.shape != (rules.num_variables,)
+        or not np.isin(values, range(BLANK, rules.num_values)).all()
+    ):
+        raise ValueError(f"expected one assignment to {rules.num_variables} variables")
+    nothing, whole_budget = np.full_like(values, BLANK)[None], np.ones(1)
+    (status,) = SatSolver(rules, None, seconds)(values[None], nothing, whole_budget).status
+    if status == Status.UNKNOWN:
+        raise TimeoutError(f"{seconds} seconds were too few to tell whether there is a solution")
+    if status == Status.SOLVED:
+        return None
+    positions, names = make_explainer(rules)(values, seconds)
+    facts = ", ".join(f"{rules.variables[i]} = {rules.values[values[i]]}" for i in positions)
+    clashing = ", ".join(map(repr, dict.fromkeys(names))) or "the domains"
+    return f"{facts} cannot hold under {clashing}" if facts else f"nothing satisfies {clashing}"
 
 
 def _shrink(solver: Any, assumptions: list[int], meter: Meter) -> list[int]:

@@ -8,6 +8,7 @@ queries. Any other query gets a new solver, holding just the clauses that its gi
 import itertools
 import math
 import queue
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -51,6 +52,7 @@ class SatSolver:
         self._units = [literal for (literal,) in by_length.get(1, [])]
         self._tables = [np.array(same).T.copy() for n, same in by_length.items() if n > 1]
         self._idle_propagators: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        weakref.finalize(self, _delete_all, self._idle_propagators)
 
     def __call__(
         self,
@@ -132,6 +134,12 @@ class SatSolver:
                 yield from clauses
             else:
                 yield from ([x for x in clause if is_open[x]] for clause in clauses)
+
+
+def _delete_all(solvers: "queue.SimpleQueue[Any]") -> None:
+    """One that is left to the interpreter's shutdown prints a traceback."""
+    while not solvers.empty():
+        solvers.get().delete()
 
 
 def search(solver: Any, assumptions: list[int], meter: Meter) -> bool | None:

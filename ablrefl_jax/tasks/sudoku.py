@@ -8,14 +8,15 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.formats.sudoku import Examples, read_sudoku
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
 from ablrefl_jax.networks.model import Network, make_network
-from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.networks.proposal import Params, Proposal
+from ablrefl_jax.reflection.targets import solver_labelled_loss
 from ablrefl_jax.rules.types import BLANK, Instance
 from ablrefl_jax.solvers.conflicts import make_explainer
 from ablrefl_jax.solvers.knowledge import make_knowledge_base
@@ -46,9 +47,9 @@ class Sudoku:
     def training_data(
         self, config: TrainConfig, path: str | None, advance: Advance
     ) -> TrainingData:
-        if config.labels is not None and not 1 <= config.labels <= MAX_EXAMPLES:
+        if config.labels is not None and config.labels > MAX_EXAMPLES:
             raise InputError(
-                f"sudoku trains on 1 to {MAX_EXAMPLES:,} labels, not {config.labels:,}"
+                f"sudoku trains on at most {MAX_EXAMPLES:,} labels, not {config.labels:,}"
             )
         if path is None:
             count = min(GENERATED_FOR_TRAINING, config.steps * config.batch_size)
@@ -70,13 +71,20 @@ class Sudoku:
         return network_for(config).init(key, Instance(jnp.full(81, BLANK)))
 
     def train_step(self, config: TrainConfig, optimiser: optax.GradientTransformation) -> TrainStep:
+        knowledge = make_knowledge_base(sudoku_rules(), bonus=config.bonus)
+
+        def by_solver(instance: Instance, proposal: Proposal, _: Array) -> Array:
+            return solver_labelled_loss(knowledge, instance, proposal)
+
         return make_train_step(
             network_for(config).apply,
-            make_knowledge_base(sudoku_rules(), bonus=config.bonus),
+            knowledge,
             optimiser,
             config.keep,
             config.samples,
             config.reflection_weight,
+            by_solver if config.labels == 0 else None,
+            priced=True,
         )
 
     def solve(

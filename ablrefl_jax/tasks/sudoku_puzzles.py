@@ -5,7 +5,8 @@ from jaxtyping import Bool, Int
 from pysat.solvers import Minisat22
 
 from ablrefl_jax.formats.sudoku import Examples, sudoku_units
-from ablrefl_jax.rules.builders import all_different, make_rules
+from ablrefl_jax.rules.builders import all_different
+from ablrefl_jax.rules.packing import make_rules
 from ablrefl_jax.rules.types import BLANK, Rules
 from ablrefl_jax.solvers.cnf import booleans_of, encode
 
@@ -20,9 +21,7 @@ def sudoku_rules(box: int = 3) -> Rules:
     if box < 1:
         raise ValueError(f"box must be at least 1, not {box}")
     side = box * box
-    groups = [
-        all_different(name, cells.tolist(), side) for name, cells in sudoku_units(box).items()
-    ]
+    groups = [all_different(name, cells.tolist()) for name, cells in sudoku_units(box).items()]
     return make_rules(side * side, side, groups)
 
 

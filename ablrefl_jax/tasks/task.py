@@ -89,6 +89,8 @@ class Task(Protocol):
 
 def load_task(name: str) -> Task:
     """The task of that name, importing no other's solvers."""
+    if name == "own":
+        raise InputError("this run is of your own rules: open it by the same call to fit")
     if name not in DEFAULTS:
         raise InputError(f"this release has no task {name!r}; it has {', '.join(DEFAULTS)}")
     task: Task = importlib.import_module(f"ablrefl_jax.tasks.{MODULES[name]}").TASK

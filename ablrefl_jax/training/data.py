@@ -57,8 +57,8 @@ def is_labelled(examples: Batch) -> np.ndarray:
 def limit_labels(examples: Batch, count: int | None) -> Batch:
     """Blank all labels but the first `count`."""
     labelled = is_labelled(examples)
-    if not labelled.any():
-        raise InputError("the data has no solutions to learn from")
+    if count != 0 and not labelled.any():
+        raise InputError("the data has no solutions; --labels 0 learns from the solver instead")
     if count is None:
         return examples
     if count > labelled.sum():

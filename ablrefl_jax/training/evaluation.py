@@ -125,7 +125,9 @@ def evaluate(
 
 def _inspect(rules: Rules, knowledge: KnowledgeBase, instance: Instance, logits: Any) -> Any:
     intuition = logits.argmax(-1)
-    in_violation = literals_in_violation(rules, intuition)[np.arange(len(intuition)), intuition]
+    in_violation = literals_in_violation(instance.own_rules_or(rules), intuition)[
+        np.arange(len(intuition)), intuition
+    ]
     mask = flaggable(knowledge, instance, intuition) & ~knowledge.breaks(instance, instance.givens)
     return doubt(logits), mask, in_violation > 0
 

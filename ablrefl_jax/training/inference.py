@@ -1,7 +1,6 @@
 """Run one-instance functions over any number of instances, compiling each only once."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -10,34 +9,36 @@ import numpy as np
 from ablrefl_jax.networks.proposal import Apply, Params, Proposal
 from ablrefl_jax.reflection.rectification import Rectified, rectify
 from ablrefl_jax.rules.types import Instance
+from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 
 _SOLVER_BATCH = 256
-_OUT_OF_DOMAIN = np.iinfo(np.int32).max
 
 
 def in_batches(function: Callable[..., Any], size: int) -> Callable[..., Any]:
     """Map `function(instance, *arrays)` over leading axes, `size` rows a call, to NumPy results.
 
-    The last call is padded with instances whose givens break the rules, so that they never reach
-    a solver.
+    The last call is padded with copies of the last instance, and with zeros in the arrays.
     """
-    compiled = jax.jit(jax.vmap(function))
+    compiled = with_own_errors(jax.jit(jax.vmap(function)))
 
     def mapped(instances: Instance, *arrays: Any) -> Any:
         count = len(instances.givens)
-        padded, *rest = jax.tree.map(
-            lambda x: np.pad(x, [(0, -count % size)] + [(0, 0)] * (x.ndim - 1)),
-            (instances._replace(givens=instances.givens.astype(np.int32)), *arrays),
-        )
-        padded.givens[count:] = _OUT_OF_DOMAIN
-        parts = [
-            compiled(*jax.tree.map(lambda x, i=start: x[i : i + size], (padded, *rest)))
-            for start in range(0, count, size)
-        ]
+
+        def part(start: int) -> Any:
+            rows = np.arange(start, start + size)
+            own = jax.tree.map(lambda x: np.asarray(x)[np.minimum(rows, count - 1)], instances)
+            rest = (_filled(np.asarray(x)[start : start + size], size) for x in arrays)
+            return compiled(own._replace(givens=own.givens.astype(np.int32)), *rest)
+
+        parts = list(map(part, range(0, count, size)))
         return jax.tree.map(lambda *each: np.concatenate(each)[:count], *parts)
 
     return mapped
+
+
+def _filled(rows: np.ndarray, size: int) -> np.ndarray:
+    return np.pad(rows, [(0, size - len(rows))] + [(0, 0)] * (rows.ndim - 1))
 
 
 def make_proposer(apply: Apply, params: Params) -> Callable[[Instance], Proposal]:
@@ -48,4 +49,14 @@ def make_proposer(apply: Apply, params: Params) -> Callable[[Instance], Proposal
 
 def make_rectifier(knowledge: KnowledgeBase, once: bool) -> Callable[..., Rectified]:
     """`rectify` on a batch: `(instances, intuitions, flags) -> Rectified`."""
-    return in_batches(partial(rectify, knowledge, once=once), _SOLVER_BATCH)
+
+    def repair(instance: Instance, intuition: Any, flags: Any, wanted: Any) -> Rectified:
+        def abduce(instance: Instance, kept: Any, budget: Any) -> Any:
+            return knowledge.abduce(instance, kept, budget * wanted)  # padding skips the solver
+
+        return rectify(knowledge._replace(abduce=abduce), instance, intuition, flags, once)
+
+    mapped = in_batches(repair, _SOLVER_BATCH)
+    return lambda instances, intuitions, flags: mapped(
+        instances, intuitions, flags, np.ones(len(flags), bool)
+    )

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 
 from ablrefl_jax.errors import InputError
+from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.step import Batch, TrainState, TrainStep
 
@@ -28,38 +29,41 @@ def make_optimiser(config: TrainConfig) -> optax.GradientTransformation:
 
 
 def train_steps(
-    run: "WritableRun",
+    config: TrainConfig,
     step: TrainStep,
     state: TrainState,
     batch_at: Callable[[int], Batch],
+    run: "WritableRun | None" = None,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Iterator[tuple[TrainState, dict[str, Any]]]:
-    """Train from `state` to the run's last step, yielding after each and saving now and then.
+    """Train from `state` to the last step, yielding after each and saving to `run` now and then.
 
     A step's batch and key follow from its number, so a resumed run takes the very same steps.
     Once `should_stop()` is true, the loop saves and ends.
     """
-    root = jax.random.key(run.config.seed)
+    root = jax.random.key(config.seed)
 
+    @with_own_errors
     @jax.jit
     def advance(state: TrainState, batch: Batch) -> Any:
         return step(state, batch, jax.random.fold_in(root, state.step))
 
     # Restored and fresh states then share one compiled program.
     state = jax.device_put(state, jax.local_devices()[0])
-    history = run.metrics()
+    history = run.metrics() if run else []
     started = time.monotonic() - (history[-1]["seconds"] if history else 0)
     recent = []
-    for number in range(int(state.step) + 1, run.config.steps + 1):
+    for number in range(int(state.step) + 1, config.steps + 1):
         state, metrics = advance(state, batch_at(number))
         metrics = jax.device_get(metrics)
         recent.append(metrics)
         stop = should_stop()
-        if stop or number % SAVE_EVERY == 0 or number == run.config.steps:
+        if stop or number % SAVE_EVERY == 0 or number == config.steps:
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.params)):
                 raise InputError(f"training diverged by step {number}; lower the learning rate")
             means = {name: float(np.mean([row[name] for row in recent])) for name in metrics}
-            run.save(state, {"seconds": round(time.monotonic() - started, 2), **means})
+            if run:
+                run.save(state, {"seconds": round(time.monotonic() - started, 2), **means})
             recent = []
         yield state, metrics
         if stop:

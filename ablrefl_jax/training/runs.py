@@ -59,7 +59,7 @@ class Run:
         step = self.latest_step()
         if step is None:
             raise InputError(f"{self.path} has no checkpoint yet")
-        sharding = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+        sharding = jax.device_put(0, jax.local_devices()[0]).sharding
         target = jax.tree.map(
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
             {"state": like, "sha256": self._digest(())},

@@ -1,6 +1,7 @@
 """One training step of Abductive Reflection, as a pure function."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -56,14 +57,16 @@ def make_train_step(
     samples: int = 8,
     reflection_weight: float = 0.02,
     unlabelled_loss: UnlabelledLoss | None = None,
+    priced: bool = False,
 ) -> TrainStep:
     """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.
 
-    It minimises `labelled + unlabelled + reflection_weight * (consistency + size + a barrier)`,
-    drawing `samples` sets of flags for each intuition that can be improved. The price of a flag
-    rises while the reflection keeps less than the share `keep` of those intuitions' open
-    positions, and falls otherwise. Under an objective no flag can hurt, so each instance fills its
-    budget exactly and the reflection learns only where to spend it.
+    It minimises `labelled + unlabelled + reflection_weight * (consistency + size)`, drawing
+    `samples` sets of flags for each intuition that can be improved. The draws leave the share
+    `keep` of those intuitions' open positions, over the batch or, under an objective, in each.
+
+    With `priced` the draws are not held to that. The price of a flag rises while they overspend,
+    and falls otherwise, so a batch may use what others leave; but on some rules the price swings.
     """
     has_objective = knowledge.value is not None
 
@@ -75,23 +78,22 @@ def make_train_step(
         noise_keys, flag_keys = jax.random.split(key, (2, len(batch.labels)))
         proposal = jax.vmap(apply, (None, 0, 0))(params, instances, noise_keys)
 
-        @jax.vmap
-        def try_flags(
-            instance: Instance, proposal: Proposal, key: PRNGKeyArray
-        ) -> tuple[Array, ...]:
-            intuition, flag_logits = proposal.intuition, proposal.flag_logits
-            mask = flaggable(knowledge, instance, intuition)
-            if has_objective:
-                flag_logits = fill_budget(flag_logits, mask, keep)
-            flags = sample_flags(key, flag_logits, mask, samples)
-            return flag_logits, mask, flags, consistency_gain(knowledge, instance, intuition, flags)
-
-        flag_logits, mask, flags, rewards = try_flags(instances, proposal, flag_keys)
+        intuition, flag_logits = proposal.intuition, proposal.flag_logits
+        mask = jax.vmap(partial(flaggable, knowledge))(instances, intuition)
+        if has_objective:  # `top_flags` picks the flags, so their level does not matter
+            flag_logits = jax.vmap(partial(fill_budget, keep=keep))(flag_logits, mask)
+            size = jnp.float32(0)
+        elif priced:
+            barrier = _BARRIER_WEIGHT * saturation_loss(flag_logits, mask)
+            size = size_loss(flag_logits, mask, keep, price) + barrier
+        else:  # `reflect` cuts at 0, so the network must learn to need no shift
+            flag_logits = fill_budget(flag_logits.ravel(), mask.ravel(), keep).reshape(mask.shape)
+            size = optax.huber_loss(masked_mean(proposal.flag_logits - flag_logits, mask))
+        flags = jax.vmap(partial(sample_flags, samples=samples))(flag_keys, flag_logits, mask)
+        rewards = jax.vmap(partial(consistency_gain, knowledge))(instances, intuition, flags)
         flagged = flags.mean(1) if has_objective else reflect(proposal) & mask
         labelled = labelled_loss(proposal.logits, jnp.where(instances.open, batch.labels, BLANK))
         consistency = consistency_loss(flag_logits, flags, rewards, mask)
-        size = size_loss(flag_logits, mask, keep, price)
-        barrier = 0 if has_objective else _BARRIER_WEIGHT * saturation_loss(flag_logits, mask)
         unlabelled = jnp.float32(0)
         if unlabelled_loss is not None:
             each = jax.vmap(unlabelled_loss, (0, 0, None))(instances, proposal, state.step)
@@ -110,12 +112,12 @@ def make_train_step(
             "over_budget": masked_mean((flagged - (1 - keep)) * mask, instances.real),
             "price": price,
         }
-        return labelled + unlabelled + reflection_weight * (consistency + size + barrier), metrics
+        return labelled + unlabelled + reflection_weight * (consistency + size), metrics
 
     def step(state: TrainState, batch: Batch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
         gradients, metrics = jax.grad(loss, has_aux=True)(state.params, state, batch, key)
         updates, optimiser_state = optimiser.update(gradients, state.optimiser_state, state.params)
-        log_price = state.log_price + _PRICE_RATE * metrics["over_budget"]
+        log_price = state.log_price + priced * _PRICE_RATE * metrics["over_budget"]
         following = TrainState(
             params=optax.apply_updates(state.params, updates),
             optimiser_state=optimiser_state,

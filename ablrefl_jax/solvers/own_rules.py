@@ -1,0 +1,49 @@
+"""Abduction for instances that each carry their own rules."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.solvers.types import Abduction, Solver, Status
+
+_SOLVERS_KEPT = 64
+
+
+def solver_for_each(make_solver: Callable[[Rules], Solver]) -> Callable[..., Abduction]:
+    """`(structure, givens, kept, budget, *each row's rule arrays) -> Abduction`, on NumPy."""
+
+    @functools.lru_cache(_SOLVERS_KEPT)
+    def solver_of(
+        structure: Any, contents: tuple[tuple[bytes, str, tuple[int, ...]], ...]
+    ) -> Solver:
+        arrays = [np.frombuffer(data, dtype).reshape(shape) for data, dtype, shape in contents]
+        return make_solver(jax.tree.unflatten(structure, arrays))
+
+    def solve(
+        structure: Any,
+        givens: np.ndarray,
+        kept: np.ndarray,
+        budget: np.ndarray,
+        *arrays: np.ndarray,
+    ) -> Abduction:
+        answers = Abduction(
+            status=np.full(len(givens), Status.UNKNOWN, np.int32),
+            solution=np.full(givens.shape, BLANK, np.int32),
+            core=np.zeros(givens.shape, bool),
+            spent=np.zeros(len(givens), np.float32),
+        )
+        rows_of = defaultdict(list)
+        for row in np.flatnonzero(budget > 0):
+            rows_of[tuple((x[row].tobytes(), x.dtype.str, x.shape[1:]) for x in arrays)].append(row)
+        for contents, rows in rows_of.items():
+            found = solver_of(structure, contents)(givens[rows], kept[rows], budget[rows])
+            for whole, part in zip(answers, found, strict=True):
+                whole[rows] = part
+        return answers
+
+    return solve

@@ -1,0 +1,145 @@
+"""From rules and example instances to a trained reflective solver, in one call."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from ablrefl_jax.networks.bodies import CandidateBody
+from ablrefl_jax.networks.model import Network, make_network
+from ablrefl_jax.networks.proposal import Params, Proposal
+from ablrefl_jax.reflection.flags import reflect, top_flags
+from ablrefl_jax.reflection.rectification import Rectified
+from ablrefl_jax.reflection.targets import solver_labelled_loss
+from ablrefl_jax.rules.types import BLANK, Instance, Rules
+from ablrefl_jax.solvers.knowledge import KnowledgeBase, make_knowledge_base
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.data import batch_sampler, fingerprint, is_labelled
+from ablrefl_jax.training.inference import in_batches, make_proposer, make_rectifier
+from ablrefl_jax.training.loop import make_optimiser, train_steps
+from ablrefl_jax.training.step import Batch, init_train_state, make_train_step
+
+DEFAULTS = {
+    "width": 16,
+    "rounds": 16,
+    "steps": 1000,
+    "batch_size": 16,
+    "learning_rate": 0.01,
+    "keep": 0.5,
+    "samples": 4,
+}
+
+
+class ReflectiveSolver:
+    """A trained network with its knowledge base. Methods take one instance, or a batch."""
+
+    def __init__(
+        self, network: Network, knowledge: KnowledgeBase, params: Params, keep: float
+    ) -> None:
+        self.network, self.knowledge, self.params = network, knowledge, params
+        self._propose = make_proposer(network.apply, params)
+        self._rectify = {once: make_rectifier(knowledge, once) for once in (False, True)}
+        self._top = in_batches(lambda instance, x: top_flags(x, instance.open, keep), 256)
+
+    def propose(self, instances: Instance) -> Proposal:
+        return _on_batch(self._propose, instances)
+
+    def solve(self, instances: Instance, once: bool = False) -> Rectified:
+        """Propose, reflect and `rectify`. Under an objective the answer is not proved best."""
+
+        def run(batch: Instance) -> Rectified:
+            proposal = self._propose(batch)
+            if self.knowledge.value is None:
+                flags = np.asarray(reflect(proposal))
+            else:
+                flags = self._top(batch, proposal.flag_logits)
+            return self._rectify[once](batch, proposal.logits.argmax(-1), flags)
+
+        return _on_batch(run, instances)
+
+
+def _on_batch(function: Callable[[Instance], Any], instances: Instance) -> Any:
+    instances = jax.tree.map(np.asarray, instances)
+    if instances.givens.ndim > 1:
+        return function(instances)
+    return jax.tree.map(lambda x: x[0], function(jax.tree.map(lambda x: x[None], instances)))
+
+
+def fit(
+    rules: Rules | KnowledgeBase,
+    instances: Instance,
+    labels: Int[np.ndarray, "batch variables"] | None = None,
+    *,
+    network: Network | None = None,
+    out: str | Path | None = None,
+    report: Callable[[int, dict[str, Any]], None] = lambda step, metrics: None,
+    **settings: Any,
+) -> ReflectiveSolver:
+    """Train on a batch of instances. Those without a label are solver-labelled.
+
+    `rules` are the instances' shared rules, their stacked `instances.rules`, or your own knowledge
+    base, which needs your own `network` too. `settings` are those of `ablrefl train`, such as
+    `steps`, `seed`, `width` and `rounds`. With `out`, a run folder is kept, and the same call
+    resumes it or loads it.
+    """
+    instances = jax.tree.map(np.asarray, instances)
+    if instances.givens.ndim != 2 or not len(instances.givens):
+        raise ValueError("fit takes a batch of instances; see stack_instances")
+    targets: Any = np.full(instances.givens.shape, BLANK) if labels is None else np.asarray(labels)
+    if targets.shape != instances.givens.shape:
+        raise ValueError(f"labels have the shape {targets.shape}, not {instances.givens.shape}")
+    examples = Batch(instances, targets)
+    body = "compact" if network is None else "own"
+    config = TrainConfig(task="own", body=body, **{**DEFAULTS, **settings})
+    if isinstance(rules, KnowledgeBase):
+        knowledge, described = rules, None
+    else:
+        knowledge, described = make_knowledge_base(rules, bonus=config.bonus), rules
+    if network is None:
+        if described is None:
+            raise ValueError(
+                "the default network reads Rules; with a knowledge base, give a network"
+            )
+        network = make_network(described, CandidateBody(config.width, config.rounds))
+
+    optimiser, by_solver = make_optimiser(config), partial(solver_labelled_loss, knowledge)
+    step = make_train_step(
+        network.apply,
+        knowledge,
+        optimiser,
+        config.keep,
+        config.samples,
+        config.reflection_weight,
+        None if is_labelled(examples).all() else lambda x, proposal, _: by_solver(x, proposal),
+    )
+    first = jax.tree.map(lambda x: x[0], instances)
+    state = init_train_state(jax.jit(network.init)(jax.random.key(config.seed), first), optimiser)
+    with _opened(out, config, examples, described) as run:
+        if run is not None and run.latest_step() is not None:
+            state = run.restore(state)
+        batch_at, params = batch_sampler(examples, config.batch_size, config.seed), state.params
+        for following, metrics in train_steps(config, step, state, batch_at, run):
+            params = following.params
+            report(int(following.step), metrics)
+    return ReflectiveSolver(network, knowledge, params, config.keep)
+
+
+def _opened(
+    out: str | Path | None, config: TrainConfig, examples: Batch, rules: Rules | None
+) -> Any:
+    if out is None:
+        return nullcontext()
+    from ablrefl_jax.training.runs import open_for_training  # Orbax is slow to import
+
+    description = {
+        "source": "given to fit",
+        "examples": len(examples.labels),
+        "labelled": int(is_labelled(examples).sum()),
+        "sha256": fingerprint((examples, rules)),
+    }
+    return open_for_training(out, config, description)

@@ -1,0 +1,88 @@
+"""N-Queens completion and planted 3-colouring, from their rules alone, through `fit`."""
+
+import argparse
+import itertools
+import time
+
+import jax
+import numpy as np
+from harness import percent, print_table
+
+import ablrefl_jax as ar
+from ablrefl_jax.training.evaluation import evaluate
+
+
+def queens(count: int, seed: int, size: int = 16) -> tuple[ar.Rules, ar.Instance]:
+    """A random solution each, of which a quarter to three quarters of the queens are shown."""
+    squares = list(itertools.product(range(size), repeat=2))
+    groups = [ar.all_different("columns", range(size))]
+    for k, sign in itertools.product(range(-size, 2 * size), (1, -1)):
+        if len(line := [(r, c) for r, c in squares if r + sign * c == k]) > 1:
+            groups.append(ar.at_most(f"diagonal {sign * k}", 1, line))
+    generator = np.random.default_rng(seed)
+
+    def place(columns: list[int]) -> list[int] | None:
+        row = len(columns)
+        if row == size:
+            return columns
+        safe = [
+            column
+            for column in generator.permutation(size).tolist()
+            if all(abs(column - c) not in (0, row - r) for r, c in enumerate(columns))
+        ]
+        return next(filter(None, (place([*columns, column]) for column in safe)), None)
+
+    solutions = np.array([place([]) for _ in range(count)])
+    order = generator.permuted(np.tile(np.arange(size), (count, 1)), axis=1)
+    shown = order < generator.integers(size // 4, 3 * size // 4 + 1, (count, 1))
+    return ar.make_rules(size, size, groups), ar.Instance(np.where(shown, solutions, ar.BLANK))
+
+
+def colouring(count: int, seed: int, nodes: int = 100) -> tuple[ar.Rules, ar.Instance]:
+    """Random edges between three hidden classes, at a mean degree from 3 to 8."""
+    generator, each = np.random.default_rng(seed), []
+    for _ in range(count):
+        hidden = generator.integers(3, size=nodes)
+        allowed = np.argwhere(np.triu(hidden[:, None] != hidden))
+        edges = generator.choice(allowed, int(generator.uniform(3, 8) * nodes / 2), replace=False)
+        groups = (ar.all_different(f"{u}-{v}", (u, v)) for u, v in edges.tolist())
+        each.append(ar.make_rules(nodes, 3, groups))
+    instances = ar.stack_instances([ar.make_instance(rules) for rules in each], each)
+    return instances.rules, instances
+
+
+PROBLEMS = {
+    "queens": (queens, {"steps": 2000, "rounds": 24, "keep": 0.15}),
+    "colouring": (colouring, {"steps": 700, "rounds": 24, "batch_size": 8, "keep": 0.8}),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems", nargs="*", default=list(PROBLEMS))
+    for name in parser.parse_args().problems:
+        generate, settings = PROBLEMS[name]
+        rules, instances = generate(2000, 0)
+        started = time.perf_counter()
+        solver = ar.fit(rules, instances, **settings)
+        seconds = time.perf_counter() - started
+        _, unseen = generate(500, 2)
+        test = [ar.Batch(unseen, jax.numpy.full_like(unseen.givens, ar.BLANK))]
+        report = evaluate(rules, solver.knowledge, solver.network.apply, solver.params, test)
+        print_table(
+            f"{name}: trained in {seconds:.0f} s",
+            ["Method", "Valid", "Flagged", "Calls"],
+            (
+                [
+                    x["title"],
+                    percent(x["accuracy"], 1),
+                    percent(x["flagged"], 1),
+                    f"{x['solver_calls']:.2f}",
+                ]
+                for x in report["methods"].values()
+            ),
+        )
+
+
+if __name__ == "__main__":
+    main()
