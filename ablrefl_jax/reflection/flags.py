@@ -26,7 +26,9 @@ def reflect(proposal: Proposal) -> Bool[Array, "*batch variables"]:
     return proposal.flag_logits > 0
 
 
-def top_flags(scores: Float[Array, "variables"], mask: Mask, keep: float) -> Mask:
+def top_flags(
+    scores: Float[Array, "variables"], mask: Mask, keep: Float[Array, ""] | float
+) -> Mask:
     """The highest scores within `mask`: as many as leave the share `keep` of it unflagged."""
     order = jnp.argsort(jnp.where(mask, -scores, jnp.inf))
     # The nudge keeps rounding from costing a flag where the share is a whole number.

@@ -8,7 +8,8 @@ from typing import ParamSpec, TypeVar
 
 import jax
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 # Callbacks run on JAX's threads, and only the text of what they raise reaches the caller.
 _raised: collections.deque[tuple[str, BaseException]] = collections.deque(maxlen=8)

@@ -44,7 +44,7 @@ def knowledge_from_python(
         return Abduction(status, solution, core, jnp.float32(0))
 
     def lifted(function: HostFunction, empty: Any) -> Callable[[Instance, Assignment], Array]:
-        return lambda *query: _each(lambda *row: (function(*row),), (empty,), *query, True)[0]
+        return lambda x, values: _each(lambda *row: (function(*row),), (empty,), x, values, True)[0]
 
     broken = lifted(breaks, np.False_)
     worth = None if value is None else lifted(value, np.float32(0))
