@@ -7,9 +7,11 @@ import subprocess
 from pathlib import Path
 
 import filelock
+import networkx as nx
 import pytest
 from oracles import COMMAND, PUZZLE, SOLUTION, is_sudoku_solution, json_lines
 
+from ablrefl_jax import maximum_clique
 from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.data import fingerprint
 from ablrefl_jax.training.runs import FORMAT_VERSION, Run
@@ -153,3 +155,9 @@ def test_a_run_of_every_format_still_opens_whole(ablrefl, data, version):
     assert is_sudoku_solution(answer["solution"], PUZZLE)
     assert answer["intuition"] == answer["solution"]  # so the weights still mean the same
     assert Run(saved).metrics()[-1]["step"] == Run(saved).config.steps
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_graph_run_of_every_format_still_proposes_as_it_did(version):
+    saved = SAVED_RUNS / f"format-{version}" / "clique"
+    assert maximum_clique(nx.lollipop_graph(5, 9), run=saved).intuition == list(range(5))
