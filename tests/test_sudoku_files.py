@@ -115,6 +115,7 @@ REPEATING = SOLUTION[:FIRST_BLANK] + "9" + SOLUTION[FIRST_BLANK + 1 :]
         ("\n".join(["Puzzle 01", "-" * 9, *ROWS[:8]]), "line 3: .* has 8 of its 9 rows"),
         ("".join(f",{','.join(row[:8])},\n" for row in ROWS), "line 1: .* in which column"),
         (b"\x28\xb5\x2f\xfd00000000", "cannot read"),
+        (f"{PUZZLE}\n{PUZZLE.replace('0', '#')}\n", "line 2: '#' is not a digit"),
         ("1" * 100_000, "line 1: longer than the limit"),
     ],
 )

@@ -21,6 +21,7 @@ _BORDER = re.compile(r"\W*?([-=~\u2500-\u257f])\1\1\W*|[_ ]{10,}|```.*")
 _ONE_DIGIT = re.compile(r"\d([.,]0+)?([eE]\+?0+)?")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+?[2-9]\d")
 _NUMBERED_TITLE = re.compile(r"\d{1,4}[.):]|(19|20)\d\d-\d\d-\d\d")
+_HASHES_AS_BLANKS = re.compile(r"(?=.*[1-9].*#)[#1-9]{81}")  # a faulty board, not a comment
 _FEWEST_GIVENS = 17
 _PUZZLE_NAME = re.compile(r"(puzzle|quiz|quizze|question|problem|board|sudoku|input)s?")
 _SOLUTION_NAME = re.compile(r"(solution|answer|target|output)s?")
@@ -90,7 +91,7 @@ def parse_boards(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iter
         line = _split(number, text)
         if header := _header(line):
             table, record = header, None
-        elif text.lstrip().startswith("#"):
+        elif text.lstrip().startswith("#") and not _HASHES_AS_BLANKS.fullmatch(text.strip()):
             continue
         elif not table.begun and (row := _grid_row(line)):
             yield from (Record(*board) for board in grids.add(row))
