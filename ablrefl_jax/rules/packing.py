@@ -135,7 +135,5 @@ def _padded(
         group_kinds=("count",) * max(groups, 1),
     )
     features = None if instance.features is None else pad(instance.features, variables, values)
-    mask = pad(
-        np.ones(rules.num_variables, bool) if instance.mask is None else instance.mask, variables
-    )
+    mask = pad(instance.real, variables)
     return Instance(pad(instance.givens, variables), features, mask, rules=own)

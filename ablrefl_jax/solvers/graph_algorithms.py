@@ -44,8 +44,13 @@ def conflict_counts(problem: str, adjacency: Matrix, chosen: NodeSet) -> Int[np.
     return chosen.sum() - chosen - joined if is_clique(problem) else joined
 
 
+def clashing_nodes(problem: str, adjacency: Matrix, chosen: NodeSet) -> NodeSet:
+    """The chosen nodes that conflict with another."""
+    return chosen & (conflict_counts(problem, adjacency, chosen) > 0)
+
+
 def is_valid(problem: str, adjacency: Matrix, chosen: NodeSet) -> bool:
-    return not conflict_counts(problem, adjacency, chosen)[chosen].any()
+    return not clashing_nodes(problem, adjacency, chosen).any()
 
 
 def greedy(problem: str, adjacency: sparse.csr_array) -> NodeSet:

@@ -13,7 +13,7 @@ from ablrefl_jax.rules.node_sets import breaks_set, chosen_nodes, is_clique, set
 from ablrefl_jax.rules.types import BLANK, Assignment, Instance
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.callback import on_host
-from ablrefl_jax.solvers.graph_algorithms import Matrix, conflict_counts, is_valid
+from ablrefl_jax.solvers.graph_algorithms import Matrix, clashing_nodes, is_valid
 from ablrefl_jax.solvers.knowledge import KnowledgeBase, abduction_shapes, wants_completion
 from ablrefl_jax.solvers.largest_set import complete
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
@@ -72,7 +72,7 @@ def _abduce(
     problem: str, adjacency: Matrix, givens: np.ndarray, kept: np.ndarray, meter: Meter
 ) -> RowAnswer:
     values = np.where(givens == BLANK, kept, givens)
-    clashing = (values == 1) & (conflict_counts(problem, adjacency, values == 1) > 0)
+    clashing = clashing_nodes(problem, adjacency, values == 1)
     if clashing.any():
         core = clashing & (givens == BLANK) & is_valid(problem, adjacency, givens == 1)
         return Status.INFEASIBLE, BLANK, core

@@ -8,8 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from ablrefl_jax.rules.types import BLANK, Rules
-from ablrefl_jax.solvers.types import Abduction, Solver, Status
+from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.solvers.rows import unanswered
+from ablrefl_jax.solvers.types import Abduction, Solver
 
 _SOLVERS_KEPT = 64
 
@@ -31,12 +32,7 @@ def solver_for_each(make_solver: Callable[[Rules], Solver]) -> Callable[..., Abd
         budget: np.ndarray,
         *arrays: np.ndarray,
     ) -> Abduction:
-        answers = Abduction(
-            status=np.full(len(givens), Status.UNKNOWN, np.int32),
-            solution=np.full(givens.shape, BLANK, np.int32),
-            core=np.zeros(givens.shape, bool),
-            spent=np.zeros(len(givens), np.float32),
-        )
+        answers = unanswered(*givens.shape)
         rows_of = defaultdict(list)
         for row in np.flatnonzero(budget > 0):
             rows_of[tuple((x[row].tobytes(), x.dtype.str, x.shape[1:]) for x in arrays)].append(row)

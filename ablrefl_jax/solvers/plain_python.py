@@ -43,8 +43,11 @@ def knowledge_from_python(
         core = free & (kept != BLANK) & (status == Status.INFEASIBLE)
         return Abduction(status, solution, core, jnp.float32(0))
 
-    def lifted(function: HostFunction, empty: Any) -> Callable[[Instance, Assignment], Array]:
-        return lambda x, values: _each(lambda *row: (function(*row),), (empty,), x, values, True)[0]
+    def lifted(function: HostFunction, empty: Any) -> Callable[..., Array]:
+        def call(instance: Instance, assignment: Assignment, ask: Any = True) -> Array:
+            return _each(lambda *row: (function(*row),), (empty,), instance, assignment, ask)[0]
+
+        return call
 
     broken = lifted(breaks, np.False_)
     worth = None if value is None else lifted(value, np.float32(0))
@@ -52,13 +55,10 @@ def knowledge_from_python(
     def score(instance: Instance, assignment: Assignment) -> Float[Array, ""]:
         answer = abduce(instance, assignment, ~broken(instance, assignment))
         solved = has_solution(answer.status)
-        if value is None:
+        if worth is None:
             return BONUS * solved
         # Rising and always positive, so that any solution outranks a failure.
-        (gain,) = _each(
-            lambda *row: (value(*row),), (np.float32(0),), instance, answer.solution, solved
-        )
-        return BONUS * solved * jnp.exp(jnp.arcsinh(gain))
+        return BONUS * solved * jnp.exp(jnp.arcsinh(worth(instance, answer.solution, solved)))
 
     return KnowledgeBase(broken, score, abduce, worth)
 

@@ -24,12 +24,7 @@ def answer_rows(
     limits: tuple[float | None, float | None],
 ) -> Abduction:
     """Call `answer(row, meter)` for each row that has a budget: a share of the `Meter` limits."""
-    answers = Abduction(
-        status=np.full(len(budget), Status.UNKNOWN, np.int32),
-        solution=np.full((len(budget), num_variables), BLANK, np.int32),
-        core=np.zeros((len(budget), num_variables), bool),
-        spent=np.zeros(len(budget), np.float32),
-    )
+    answers = unanswered(len(budget), num_variables)
     rows = np.flatnonzero(budget > 0).tolist()
     pending, abandoned = iter(rows), threading.Event()
 
@@ -51,6 +46,16 @@ def answer_rows(
             abandoned.set()
             raise
     return answers
+
+
+def unanswered(rows: int, num_variables: int) -> Abduction:
+    """A batch of UNKNOWN answers, for a solver to fill in."""
+    return Abduction(
+        status=np.full(rows, Status.UNKNOWN, np.int32),
+        solution=np.full((rows, num_variables), BLANK, np.int32),
+        core=np.zeros((rows, num_variables), bool),
+        spent=np.zeros(rows, np.float32),
+    )
 
 
 def check_limits(*limits: float | None) -> None:

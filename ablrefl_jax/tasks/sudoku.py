@@ -16,6 +16,7 @@ from ablrefl_jax.formats.sudoku import Examples, read_sudoku
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
 from ablrefl_jax.networks.model import Network, make_network
 from ablrefl_jax.networks.proposal import Params, Proposal
+from ablrefl_jax.reflection.flags import reflect
 from ablrefl_jax.reflection.targets import solver_labelled_loss
 from ablrefl_jax.rules.types import BLANK, Instance
 from ablrefl_jax.solvers.conflicts import make_explainer
@@ -23,7 +24,7 @@ from ablrefl_jax.solvers.knowledge import make_knowledge_base
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.solvers.types import Status
 from ablrefl_jax.tasks.sudoku_puzzles import generate_sudoku, sudoku_rules
-from ablrefl_jax.tasks.task import Advance, Answer, SolveOptions, TrainingData
+from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, TrainingData
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import (
     batch_sampler,
@@ -40,7 +41,6 @@ BODIES = {"compact": CandidateBody, "paper": CellBody}
 
 MAX_EXAMPLES = 100_000
 GENERATED_FOR_TRAINING, GENERATED_FOR_TESTING = 10_000, 2_000
-_TEST_SEED = 2**32  # beyond any run's seed
 
 
 class Sudoku:
@@ -99,7 +99,7 @@ class Sudoku:
         for boards, _ in read_batches(path, 1 if typed else 256, with_labels=False):
             proposal = propose(boards)
             intuition = proposal.logits.argmax(-1)
-            result = rectify(boards, intuition, proposal.flag_logits > 0)
+            result = rectify(boards, intuition, reflect(proposal))
             for row, status in enumerate(map(Status, result.status)):
                 givens = np.asarray(boards.givens[row])
                 infeasible = status == Status.INFEASIBLE
@@ -124,9 +124,7 @@ class Sudoku:
     ) -> dict[str, Any]:
         if path is None:
             source = "newly generated"
-            batches: Iterable[Batch] = [
-                as_batch(generate_sudoku(GENERATED_FOR_TESTING, _TEST_SEED))
-            ]
+            batches: Iterable[Batch] = [as_batch(generate_sudoku(GENERATED_FOR_TESTING, TEST_SEED))]
         else:
             source, batches = display_name(path), read_batches(path, 10_000)
             source += ", its own training data" * (

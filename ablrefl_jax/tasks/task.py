@@ -19,6 +19,9 @@ from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.loop import make_optimiser
 from ablrefl_jax.training.step import Batch, TrainState, TrainStep, init_train_state
 
+TEST_SEED = 2**32
+"""For generated test instances: beyond any run's seed."""
+
 Advance = Callable[[int], None]
 """Told how many more items are done."""
 

@@ -10,7 +10,13 @@ from ablrefl_jax.formats.graph import Graph
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.rules.types import BLANK, Instance
 from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.graph_algorithms import NodeSet, conflict_counts, greedy, is_valid
+from ablrefl_jax.solvers.graph_algorithms import (
+    NodeSet,
+    clashing_nodes,
+    conflict_counts,
+    greedy,
+    is_valid,
+)
 from ablrefl_jax.solvers.independent_sets import Bounded
 from ablrefl_jax.solvers.largest_set import complete, largest_set
 from ablrefl_jax.solvers.types import Status, has_solution
@@ -56,8 +62,7 @@ def solve_anytime(config: TrainConfig, params: Params, graph: Graph, meter: Mete
         instance = pad_graph(graph, reads_dense(config))
         intuition, flags, _ = reflect_on(config, params, instance, meter)
         # An unflagged conflict is what a refuted call would release.
-        kept_in = intuition & ~flags
-        clashing = kept_in & (conflict_counts(config.task, graph.adjacency, kept_in) > 0)
+        clashing = clashing_nodes(config.task, graph.adjacency, intuition & ~flags)
         best.repair(intuition, flags | clashing, meter)
     reflecting = meter.elapsed - began
     if not best.proved and not meter.exhausted:  # most real graphs end here, within milliseconds

@@ -44,8 +44,9 @@ def try_methods(
     problem, adjacency = config.task, graph.adjacency
 
     def size_of(chosen: NodeSet | None) -> int | None:
-        valid = chosen is not None and is_valid(problem, adjacency, chosen)
-        return int(np.sum(chosen)) if valid and chosen is not None else None
+        if chosen is None or not is_valid(problem, adjacency, chosen):
+            return None
+        return int(chosen.sum())
 
     clock = Meter(None, None)
     instance = pad_graph(graph, reads_dense(config))

@@ -27,12 +27,11 @@ from ablrefl_jax.tasks.graphs.generated import generate_graphs
 from ablrefl_jax.tasks.graphs.labels import best_sets, digest
 from ablrefl_jax.tasks.graphs.padding import pad_graph
 from ablrefl_jax.tasks.graphs.reflector import network_for, reads_dense
-from ablrefl_jax.tasks.task import Advance, Answer, SolveOptions, TrainingData
+from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, TrainingData
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.step import TrainStep, make_train_step
 
 GENERATED_FOR_TRAINING, GENERATED_FOR_TESTING = 6_000, 200
-_TEST_SEED = 2**32  # beyond any run's seed
 # Starting warm keeps the network from settling on the first valid sets that it finds. Ending above
 # zero leaves it unsure where the choice is close, and those nodes are the ones worth flagging.
 _FIRST_TEMPERATURE, _LAST_TEMPERATURE, _COOLING_SHARE = 0.5, 0.2, 0.9
@@ -115,7 +114,7 @@ class GraphTask:
         advance: Advance,
     ) -> dict[str, Any]:
         if path is None and not trained_on.get("held_out"):
-            source, graphs = "newly generated", generate_graphs(GENERATED_FOR_TESTING, _TEST_SEED)
+            source, graphs = "newly generated", generate_graphs(GENERATED_FOR_TESTING, TEST_SEED)
         else:
             source = display_name(path or trained_on["source"])
             graphs = _read_all(path or source)
