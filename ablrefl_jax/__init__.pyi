@@ -3,6 +3,8 @@ from .formats.graph_files import read_graphs as read_graphs
 from .formats.sudoku import read_sudoku as read_sudoku
 from .networks.bodies import CandidateBody as CandidateBody
 from .networks.bodies import CellBody as CellBody
+from .networks.deliberation import Recurrence as Recurrence
+from .networks.deliberation import deliberate as deliberate
 from .networks.graph_bodies import GatedGraphBody as GatedGraphBody
 from .networks.graph_bodies import NodeBody as NodeBody
 from .networks.graph_model import make_graph_network as make_graph_network
@@ -34,6 +36,7 @@ from .rules.builders import exactly as exactly
 from .rules.builders import forbidden_pairs as forbidden_pairs
 from .rules.consistency import breaks_rules as breaks_rules
 from .rules.consistency import consistency_score as consistency_score
+from .rules.energy import rules_energy as rules_energy
 from .rules.names import make_instance as make_instance
 from .rules.names import named as named
 from .rules.node_sets import set_energy as set_energy

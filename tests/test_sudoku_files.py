@@ -108,7 +108,7 @@ REPEATING = SOLUTION[:FIRST_BLANK] + "9" + SOLUTION[FIRST_BLANK + 1 :]
         (f"{PUZZLE},{REPEATING}\n", "line 1: the solution repeats a digit in row 1"),
         (f"puzzle,solution\n{PUZZLE},{PUZZLE}\n", "line 2: the solution leaves r1c1 blank"),
         (PUZZLE.encode("utf-16"), "line 1: this is not UTF-8"),
-        (f"{PUZZLE}\n{PUZZLE.replace('0', 'o')}\n", "line 2: 'o' is not a digit"),
+        (f"{PUZZLE}\n{PUZZLE.replace('0', 'o')}\n", "line 2: the puzzle holds 'o'"),
         (f"{PUZZLE}\n{PUZZLE[:30]} from the newspaper\n", "line 2: 'f' is not a digit"),
         ("\n".join(ROWS + [row.replace("0", "o") for row in ROWS]), "line 10: 'o' is not a"),
         (f"1,{PUZZLE},easy\n2,,easy\n", "line 2: this row of the table has no board"),

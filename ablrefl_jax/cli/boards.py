@@ -26,7 +26,8 @@ _MEANINGS = {
 
 def draw_board(number: int, answer: Answer) -> Text:
     side = math.isqrt(len(answer.intuition))
-    box, width = math.isqrt(side), len(str(side))
+    symbols = [".", *(answer.symbols or map(str, range(1, side + 1)))]
+    box, width = math.isqrt(side), len(symbols[-1])
     cells = [_cell(answer, position) for position in range(side * side)]
     border = "+" + "+".join(["-" * (box * (width + 2) + 2)] * box) + "+\n"
 
@@ -37,7 +38,7 @@ def draw_board(number: int, answer: Answer) -> Text:
             look, digit = cells[row * side + column]
             template, style = _LOOKS[look]
             text.append("" if column % box else " | " if column else "| ")
-            text.append(template.format(str(digit or ".").rjust(width)), style)
+            text.append(template.format(symbols[digit].rjust(width)), style)
         text.append(" |\n")
     text.append(border)
     for look, meaning in _MEANINGS.items():

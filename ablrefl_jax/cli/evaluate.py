@@ -8,6 +8,7 @@ from rich import box
 from rich.table import Table
 
 from ablrefl_jax.cli.terminal import progress_bar, show, write
+from ablrefl_jax.tasks.defaults import with_max_rounds
 from ablrefl_jax.tasks.task import load_task
 from ablrefl_jax.tasks.trained import load_run
 
@@ -30,6 +31,7 @@ _COLUMNS = {
 
 def main(options: argparse.Namespace) -> int:
     config, params, trained_on = load_run(options.run)
+    config = with_max_rounds(config, options.max_rounds)
     with progress_bar("Evaluating") as bar:
         report = load_task(config.task).evaluate(
             config, params, options.data, trained_on, options.time_limit, bar.advance

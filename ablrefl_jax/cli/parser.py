@@ -6,18 +6,21 @@ import math
 from typing import Any
 
 from ablrefl_jax.tasks.defaults import DEFAULTS, SOLVERS, make_config
+from ablrefl_jax.training.config import OPTIMISERS
 
 _SETTINGS: dict[str, tuple[type, str]] = {
     "width": (int, "size of the network's state"),
     "rounds": (int, "rounds of message passing"),
+    "max_rounds": (int, "go on for up to so many rounds, until the intuition breaks no rule"),
+    "attempt_rounds": (int, "of those, the most that training spends on an example"),
     "steps": (int, "optimiser steps"),
     "batch_size": (int, "examples a step"),
-    "learning_rate": (float, "Adam's peak rate"),
+    "learning_rate": (float, "the optimiser's peak rate"),
     "keep": (float, "least share of open positions left unflagged, the paper's C"),
     "samples": (int, "draws of the flags for each example"),
     "reflection_weight": (float, "weight of the consistency and size losses"),
 }
-TRAIN_OPTIONS = ("seed", "labels", "body", "bonus", *_SETTINGS)
+TRAIN_OPTIONS = ("seed", "labels", "body", "bonus", "optimiser", *_SETTINGS)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -52,7 +55,7 @@ def _add_solve(parser: argparse.ArgumentParser) -> None:
         choices=sorted({name for names in SOLVERS.values() for name in names}),
         help=f"default: {_by_task({task: names[0] for task, names in SOLVERS.items()})}",
     )
-    _add_time_limit(parser)
+    _add_limits(parser)
     add("--json", action="store_true", help="print one JSON object an instance")
 
 
@@ -75,6 +78,8 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
         choices=("completable", "no-duplicates"),
         help="which kept values earn the reward's bonus (default: completable)",
     )
+    default = _by_task({task: make_config(task).optimiser for task in DEFAULTS})
+    add("--optimiser", choices=OPTIMISERS, help=f"default: {default}")
     for name, (kind, meaning) in _SETTINGS.items():
         default = _by_task({task: getattr(make_config(task), name) for task in DEFAULTS})
         option, metavar = "--" + name.replace("_", "-"), "N" if kind is int else "X"
@@ -89,15 +94,17 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="the test instances (default: those that the run held out, or new ones)",
     )
-    _add_time_limit(parser)
+    _add_limits(parser)
     add("--json", action="store_true", help="print the figures as one JSON object")
 
 
-def _add_time_limit(parser: argparse.ArgumentParser) -> None:
+def _add_limits(parser: argparse.ArgumentParser) -> None:
     meaning = "for each instance (default: 10)"
     parser.add_argument(
         "--time-limit", type=_seconds, default=10.0, metavar="SECONDS", help=meaning
     )
+    meaning = f"boards: {_SETTINGS['max_rounds'][1]} (default: as trained)"
+    parser.add_argument("--max-rounds", type=int, metavar="N", help=meaning)
 
 
 def _by_task(values: dict[str, Any]) -> str:

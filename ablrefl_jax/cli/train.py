@@ -60,4 +60,6 @@ def _default_folder(config: TrainConfig, data_digest: str) -> Path:
 
 
 def _summary(metrics: dict[str, Any]) -> str:
-    return f"valid alone {metrics['network_valid']:.0%}, flagged {metrics['flagged']:.1%}"
+    finished = metrics["finished"] or 1
+    valid, flagged = metrics["network_valid"] / finished, metrics["flagged"] / finished
+    return f"valid alone {valid:.0%}, flagged {flagged:.1%}"

@@ -1,6 +1,7 @@
 """Read Sudoku files as arrays, a batch at a time."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,13 +11,12 @@ from jaxtyping import Int
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import LineError, display_name, open_bytes, reading, text_lines
-from ablrefl_jax.formats.sudoku_text import BLANK_MARKS, CELLS, Record, parse_boards
+from ablrefl_jax.formats.sudoku_symbols import BLANK_MARKS, alphabet_of, as_written
+from ablrefl_jax.formats.sudoku_text import Record, parse_boards
 
 MAX_LINE_LENGTH = 10_000
 
-_VALUES = bytes.maketrans(
-    b"123456789" + BLANK_MARKS.encode(), bytes(range(9)) + b"\xff" * len(BLANK_MARKS)
-)
+_NO_SYMBOL = -2
 
 
 class Examples(NamedTuple):
@@ -29,17 +29,25 @@ class Examples(NamedTuple):
 def read_sudoku(
     path: str | Path, batch_size: int = 4096, with_labels: bool = True
 ) -> Iterator[Examples]:
-    """Stream the 9×9 boards of a file, in any form that docs/formats.md lists.
+    """Stream the boards of a file, in any form that docs/formats.md lists. A batch has one size.
 
     Raises `InputError`, naming the line, on reaching anything else, or a label that breaks the
     rules or the givens. Clashing givens are not an error: such a puzzle is infeasible.
     """
+    return (examples for examples, _ in read_with_symbols(path, batch_size, with_labels))
+
+
+def read_with_symbols(
+    path: str | Path, batch_size: int, with_labels: bool
+) -> Iterator[tuple[Examples, list[str]]]:
+    """As `read_sudoku`, with the symbols in which each batch's values are written."""
     found = False
     with reading(path), open_bytes(path) as stream:
         records = parse_boards(text_lines(stream, MAX_LINE_LENGTH), with_labels)
-        while batch := list(itertools.islice(records, batch_size)):
-            found = True
-            yield _to_arrays(batch)
+        for alphabet, alike in itertools.groupby(records, _alphabet):
+            while batch := list(itertools.islice(alike, batch_size)):
+                found = True
+                yield _to_arrays(batch, alphabet), list(map(as_written, alphabet))
     if not found:
         raise InputError(f"{display_name(path)} holds no Sudoku board")
 
@@ -53,30 +61,47 @@ def sudoku_units(box: int) -> dict[str, Int[np.ndarray, "side"]]:
     return {f"{kind} {i + 1}": each[i] for kind, each in kinds.items() for i in range(side)}
 
 
-def cell_name(cell: int, side: int = 9) -> str:
+def cell_name(cell: int, side: int) -> str:
     return f"r{cell // side + 1}c{cell % side + 1}"
 
 
-def _to_arrays(records: list[Record]) -> Examples:
-    givens = _values([record.puzzle for record in records])
-    labels = _values([record.solution or "0" * CELLS for record in records])
+def _alphabet(record: Record) -> str:
+    return alphabet_of(record.solution or record.puzzle)
+
+
+def _to_arrays(records: list[Record], alphabet: str) -> Examples:
+    side = len(alphabet)
+    puzzles = [(record.line, record.puzzle) for record in records]
+    solutions = [(record.line, record.solution or "." * side**2) for record in records]
+    givens, labels = _values(puzzles, alphabet), _values(solutions, alphabet)
     labelled = np.array([record.solution is not None for record in records])
 
-    units = sudoku_units(3)
-    seen = np.left_shift(1, labels + 1, dtype=np.int16)[:, np.stack(list(units.values()))]
-    repeats = np.bitwise_or.reduce(seen, -1) != 0b1111111110
+    units = sudoku_units(math.isqrt(side))
+    seen = np.left_shift(1, labels + 1, dtype=np.int32)[:, np.stack(list(units.values()))]
+    repeats = np.bitwise_or.reduce(seen, -1) != 2 ** (side + 1) - 2
     changed = (givens >= 0) & (labels != givens)
     for i in np.flatnonzero(labelled & (repeats.any(-1) | changed.any(-1))):
         if labels[i].min() < 0:
-            problem = f"leaves {cell_name(labels[i].argmin())} blank"
+            problem = f"leaves {cell_name(labels[i].argmin(), side)} blank"
         elif changed[i].any():
-            problem = f"differs from the given at {cell_name(changed[i].argmax())}"
+            problem = f"differs from the given at {cell_name(changed[i].argmax(), side)}"
         else:
             problem = f"repeats a digit in {list(units)[repeats[i].argmax()]}"
         raise LineError(records[i].line, f"the solution {problem}")
     return Examples(givens, labels)
 
 
-def _values(boards: list[str]) -> Int[np.ndarray, "boards cells"]:
-    codes = bytearray("".join(boards), "ascii").translate(_VALUES)
-    return np.frombuffer(codes, np.int8).reshape(-1, CELLS)
+def _values(boards: list[tuple[int, str]], alphabet: str) -> Int[np.ndarray, "boards cells"]:
+    table = np.full(128, _NO_SYMBOL, np.int8)
+    table[list(BLANK_MARKS.encode())] = -1
+    table[list(alphabet.encode())] = range(len(alphabet))
+    codes = np.frombuffer("".join(cells for _, cells in boards).encode(), np.uint8)
+    values = table[codes].reshape(len(boards), -1)
+    for row, cell in np.argwhere(values == _NO_SYMBOL)[:1]:
+        (line, cells), first, last = boards[row], alphabet[0], as_written(alphabet[-1])
+        raise LineError(
+            line,
+            f"{cell_name(cell, len(alphabet))} of this board is {as_written(cells[cell])!r}, "
+            f"but the others are written from {first} to {last}",
+        )
+    return values

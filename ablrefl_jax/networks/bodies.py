@@ -1,18 +1,22 @@
 """Bodies: recurrent message passing over the rules, for one instance.
 
 A body maps `(rules, instance, key, state)` to a new state of shape (variables, slots, width),
-with a slot for each value or a single one for the whole variable.
+with a slot for each value or a single one for the whole variable. A state of None or of
+zeros is a fresh start.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ablrefl_jax.networks.exchange import make_exchange
+from ablrefl_jax.rules.consistency import candidates
 from ablrefl_jax.rules.graph import literal_graph, signed_log, variable_adjacency
-from ablrefl_jax.rules.types import BLANK, Instance, Rules
+from ablrefl_jax.rules.types import Instance, Rules
 
 State = Float[Array, "variables slots width"]
 
@@ -32,6 +36,7 @@ class CandidateBody(nn.Module):
 
     All literals and constraints share the weights, so the body is blind to the names of values
     and to the problem's size. Noise drawn from `key` breaks the ties that this symmetry leaves.
+    Only candidates take part: a literal that the givens settle sends nothing, and keeps its state.
     """
 
     width: int = 8
@@ -45,48 +50,32 @@ class CandidateBody(nn.Module):
         key: PRNGKeyArray | None = None,
         state: State | None = None,
     ) -> State:
-        graph = literal_graph(rules)
-        shape, num_literals = (*rules.domains.shape, self.width), rules.domains.size
-        literal, constraint, weight = graph.senders, graph.receivers - num_literals, graph.edges
-        objective = graph.nodes[:num_literals, 0].reshape(rules.domains.shape)
-        inputs = nn.Dense(self.width, name="embed")(_describe(rules, instance, objective, key))
-        # Each variable acts as one more constraint: exactly one of its literals holds.
+        graph, num_literals = literal_graph(rules, instance.givens), rules.domains.size
+        live = (candidates(rules, instance.givens) & instance.real[:, None]).reshape(-1, 1)
+        noise = jnp.zeros(live.shape) if key is None else jax.random.uniform(key, live.shape) - 0.5
+        described = [graph.nodes[:num_literals, :1], noise]
+        if instance.features is not None:
+            described.append(instance.features.reshape(num_literals, -1))
+        inputs = nn.Dense(self.width, name="embed")(jnp.concatenate(described, -1))
+
+        exchange = make_exchange(rules)
         exactly_one = signed_log(jnp.ones((rules.num_variables, 2)))
         bounds = jnp.concatenate([graph.nodes[num_literals:, 1:], exactly_one])
-        bounds = nn.Dense(self.width, use_bias=False, name="bounds")(bounds)
+        bounds = nn.Dense(self.width, name="bounds")(bounds)
+        linear = partial(nn.Dense, self.width, use_bias=False)
+        gentle = nn.initializers.variance_scaling(0.25, "fan_in", "normal")
 
-        def one_round(_: nn.Module, h: State) -> State:
-            belief = nn.relu(h) ** 2
-            terms = belief.reshape(num_literals, -1)[literal] * weight
-            totals = jax.ops.segment_sum(terms, constraint, rules.num_constraints)
-            totals = jnp.concatenate([signed_log(totals), jnp.log1p(belief.sum(1))])
-            hidden = nn.relu(nn.Dense(self.width, name="total")(totals) + bounds)
-            replies = nn.Dense(self.width, name="reply")(hidden)
-            messages = jax.ops.segment_sum(replies[constraint] * weight, literal, num_literals)
-            messages = messages.reshape(shape) + replies[rules.num_constraints :, None]
-            hidden = nn.relu(nn.Dense(self.width, name="own")(h) + messages)
-            update = nn.Dense(self.width, name="update")(hidden)
-            return nn.RMSNorm(name="norm")(h + inputs + update)
+        def one_round(_: nn.Module, h: Array) -> Array:
+            totals = exchange.to_constraints(nn.relu(h) ** 2 * live)
+            hidden = nn.relu(linear(name="total")(signed_log(totals)) + bounds)
+            replies = nn.Dense(self.width, kernel_init=gentle, name="reply")(hidden)
+            hidden = nn.relu(linear(name="own")(h) + exchange.to_literals(replies))
+            total = h + inputs + linear(kernel_init=gentle, name="update")(hidden)
+            # Bounds the state as a normalisation would, without a reduction over the short axis.
+            return jnp.where(live, total / (1 + abs(total) / 4), h)
 
-        return repeat_round(self, one_round, inputs if state is None else state, self.rounds)
-
-
-def _describe(
-    rules: Rules,
-    instance: Instance,
-    objective: Float[Array, "variables values"],
-    key: PRNGKeyArray | None,
-) -> Float[Array, "variables values features"]:
-    givens = instance.givens[:, None]
-    true = givens == jnp.arange(rules.num_values)
-    false = ~true & (givens != BLANK) | ~rules.domains
-    if instance.mask is not None:
-        false |= ~instance.mask[:, None]
-    noise = jnp.zeros(true.shape) if key is None else jax.random.uniform(key, true.shape) - 0.5
-    described = jnp.stack([true, false, objective, noise], -1)
-    if instance.features is None:
-        return described
-    return jnp.concatenate([described, instance.features], -1)
+        start = jnp.zeros_like(inputs) if state is None else state.reshape(inputs.shape)
+        return repeat_round(self, one_round, start, self.rounds).reshape(*rules.domains.shape, -1)
 
 
 class CellBody(nn.Module):
@@ -123,5 +112,5 @@ class CellBody(nn.Module):
             update = nn.Dense(self.width, name="update")(nn.relu(hidden))
             return nn.LayerNorm(name="norm")(h + inputs + update)
 
-        start = inputs if state is None else state[:, 0]
+        start = inputs if state is None else jnp.where(state.any(), state[:, 0], inputs)
         return repeat_round(self, one_round, start, self.rounds)[:, None]

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 
 from ablrefl_jax.networks.bodies import State
 from ablrefl_jax.networks.proposal import RULED_OUT, doubt
-from ablrefl_jax.rules.consistency import literals_in_violation, violated_constraints
+from ablrefl_jax.rules.consistency import candidates, literals_in_violation, violated_constraints
 from ablrefl_jax.rules.types import BLANK, Instance, Rules
 
 _LEAST_DOUBT = -20.0
@@ -23,7 +23,9 @@ class IntuitionHead(nn.Module):
         values_per_slot = rules.num_values // state.shape[1]
         logits = nn.Dense(values_per_slot, name="logits")(state).reshape(rules.domains.shape)
         givens = instance.givens[:, None]
-        allowed = jnp.where(givens == BLANK, rules.domains, givens == jnp.arange(rules.num_values))
+        # A body with a slot for each value has computed those of the candidates alone.
+        possible = candidates(rules, instance.givens) if values_per_slot == 1 else rules.domains
+        allowed = jnp.where(givens == BLANK, possible, givens == jnp.arange(rules.num_values))
         return jnp.where(allowed, logits, RULED_OUT)
 
 

@@ -8,7 +8,7 @@ from jaxtyping import PRNGKeyArray
 
 from ablrefl_jax.networks.bodies import CandidateBody, State
 from ablrefl_jax.networks.heads import IntuitionHead, ReflectionHead
-from ablrefl_jax.networks.proposal import Apply, Params, Proposal
+from ablrefl_jax.networks.proposal import Advance, Apply, Params, Proposal
 from ablrefl_jax.rules.types import Instance, Rules
 
 
@@ -35,10 +35,11 @@ class ReflectiveNetwork(nn.Module):
 
 
 class Network(NamedTuple):
-    """A network as two pure functions of one instance."""
+    """A network as pure functions of one instance. A recurrent one has `advance` too."""
 
     init: Callable[[PRNGKeyArray, Instance], Params]
     apply: Apply
+    advance: Advance | None = None
 
 
 def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
@@ -48,8 +49,10 @@ def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
     def init(key: PRNGKeyArray, instance: Instance) -> Params:
         return module.init(key, instance.own_rules_or(rules), instance)["params"]
 
-    def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
-        output: Any = module.apply({"params": params}, instance.own_rules_or(rules), instance, key)
-        return output[0]
+    def advance(params: Params, instance: Instance, key: PRNGKeyArray, state: Any) -> Any:
+        return module.apply({"params": params}, instance.own_rules_or(rules), instance, key, state)
 
-    return Network(init, apply)
+    def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
+        return advance(params, instance, key, None)[0]
+
+    return Network(init, apply, advance)

@@ -30,6 +30,12 @@ class Proposal(NamedTuple):
 Apply = Callable[[Params, Instance, PRNGKeyArray], Proposal]
 """A network for one instance: `(params, instance, key) -> Proposal`."""
 
+Advance = Callable[[Params, Instance, PRNGKeyArray, Any], tuple[Proposal, Any]]
+"""Likewise with a state: `(params, instance, key, state) -> (Proposal, state)`.
+
+A state of None, or of zeros, is a fresh start.
+"""
+
 
 def doubt(logits: Float[Array, "*batch values"]) -> Float[Array, "*batch"]:
     """The log-odds against the likeliest value: 1 − confidence, without its rounding to 0."""

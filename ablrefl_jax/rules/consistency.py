@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from ablrefl_jax.rules.types import BLANK, Assignment, Rules
 
@@ -10,20 +10,37 @@ BONUS = 10.0
 """The paper's points for an assignment with no inconsistency at all."""
 
 
-def violated_constraints(rules: Rules, assignment: Assignment) -> Bool[Array, "constraints"]:
-    """The constraints whose bounds are out of reach, however their undecided literals fall."""
+def _reach(rules: Rules, assignment: Assignment) -> Int[Array, "2 constraints"]:
+    """Each constraint's least and greatest count, however its undecided literals fall."""
     assignment = jnp.asarray(assignment)[:, None]
     true = (assignment == jnp.arange(rules.num_values)).ravel()[rules.term_literal]
     undecided = ((assignment == BLANK) & rules.domains).ravel()[rules.term_literal]
     weight = rules.term_weight
     extremes = jnp.stack([true | undecided & (weight < 0), true | undecided & (weight > 0)], -1)
-    least, most = jax.ops.segment_sum(
+    return jax.ops.segment_sum(
         extremes * weight[:, None],
         rules.term_constraint,
         rules.num_constraints,
         indices_are_sorted=True,
     ).T
+
+
+def violated_constraints(rules: Rules, assignment: Assignment) -> Bool[Array, "constraints"]:
+    """The constraints whose bounds are out of reach."""
+    least, most = _reach(rules, assignment)
     return (least > rules.upper) | (most < rules.lower)
+
+
+def candidates(rules: Rules, assignment: Assignment) -> Bool[Array, "variables values"]:
+    """The values of blank variables that no single constraint excludes: Sudoku's pencil marks."""
+    least, most = _reach(rules, assignment)
+    room_above, room_below = rules.upper - least, most - rules.lower
+    weight, constraint = rules.term_weight, rules.term_constraint
+    excluded = abs(weight) > jnp.where(weight > 0, room_above[constraint], room_below[constraint])
+    excluded &= weight != 0
+    counts = jax.ops.segment_sum(excluded.astype(jnp.int32), rules.term_literal, rules.domains.size)
+    blank = jnp.asarray(assignment)[:, None] == BLANK
+    return blank & rules.domains & (counts == 0).reshape(rules.domains.shape)
 
 
 def violated_groups(rules: Rules, assignment: Assignment) -> Bool[Array, "groups"]:

@@ -3,32 +3,44 @@
 import jax
 import jax.numpy as jnp
 import jraph
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.rules.types import Assignment, Rules
 
 
 def signed_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """Compress counts of any size and sign to a range that suits a network."""
     sign = jnp.where(x < 0, -1.0, 1.0)  # jnp.sign would lose the gradient at 0
-    return sign * jnp.log1p(sign * x)
+    return sign * jnp.log(1 + sign * x)  # log1p is several times slower
 
 
-def literal_graph(rules: Rules) -> jraph.GraphsTuple:
+def _largest_weights(rules: Rules) -> Int[Array, "constraints"]:
+    return jnp.ones_like(rules.lower).at[rules.term_constraint].max(abs(rules.term_weight))
+
+
+@jax.jit
+def scaled_weights(rules: Rules) -> Float[Array, "terms"]:
+    """Each term's weight over the largest in its constraint."""
+    return rules.term_weight / _largest_weights(rules)[rules.term_constraint]
+
+
+def literal_graph(rules: Rules, givens: Assignment) -> jraph.GraphsTuple:
     """The bipartite graph with an edge from each literal to each constraint that counts it.
 
     The literals come first, then the constraints. Node features are (objective, lower, upper),
-    zero where they do not apply; edges carry the weights. Each constraint is divided by its
-    largest weight and the objective by its own, so that units do not matter.
+    zero where they do not apply; edges carry the weights. The bounds are what the givens leave.
+    Each constraint is divided by its largest weight and the objective by its own, so that units
+    do not matter.
     """
     num_literals, num_constraints = rules.domains.size, rules.num_constraints
-    largest = jax.ops.segment_max(abs(rules.term_weight), rules.term_constraint, num_constraints)
-    scale = jnp.maximum(largest, 1)
+    scale = _largest_weights(rules)
     objective = rules.objective.reshape(-1, 1) / jnp.maximum(abs(rules.objective).max(), 1)
-    bounds = signed_log(jnp.stack([rules.lower, rules.upper], -1) / scale[:, None])
+    true = (givens[:, None] == jnp.arange(rules.num_values)).ravel()[rules.term_literal]
+    used = jax.ops.segment_sum(true * rules.term_weight, rules.term_constraint, num_constraints)
+    bounds = signed_log(jnp.stack([rules.lower - used, rules.upper - used], -1) / scale[:, None])
     return jraph.GraphsTuple(
         nodes=jax.scipy.linalg.block_diag(objective, bounds),
-        edges=(rules.term_weight / scale[rules.term_constraint])[:, None],
+        edges=scaled_weights(rules)[:, None],
         senders=rules.term_literal,
         receivers=rules.term_constraint + num_literals,
         globals=None,

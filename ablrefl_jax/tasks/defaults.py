@@ -1,5 +1,6 @@
 """Each task's default settings for each body; the first body is the task's default."""
 
+import dataclasses
 from typing import Any
 
 from ablrefl_jax.errors import InputError
@@ -14,7 +15,14 @@ _GRAPH_BODIES = {
 
 DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "sudoku": {
-        "compact": {**_SUDOKU, "width": 8, "rounds": 12, "steps": 1500, "learning_rate": 0.01},
+        "compact": {
+            **_SUDOKU,
+            "width": 8,
+            "rounds": 12,
+            "steps": 1500,
+            "learning_rate": 0.01,
+            "optimiser": "muon",
+        },
         "paper": {**_SUDOKU, "width": 128, "rounds": 8, "steps": 20_000, "learning_rate": 0.002},
     },
     "clique": _GRAPH_BODIES,
@@ -25,6 +33,15 @@ MODULES = {"sudoku": "sudoku", "clique": "graphs.task", "independent-set": "grap
 
 SOLVERS = {"sudoku": ("minisat",), "clique": ("cp-sat",), "independent-set": ("cp-sat",)}
 """The solvers of each task, its default first."""
+
+
+def with_max_rounds(config: TrainConfig, max_rounds: int | None) -> TrainConfig:
+    """The same settings with another limit on the rounds, if one is given."""
+    if max_rounds is None:
+        return config
+    if config.task != "sudoku":
+        raise InputError("max-rounds halts at the first valid answer, so it suits no graph task")
+    return dataclasses.replace(config, max_rounds=max_rounds)
 
 
 def make_config(task: str, body: str | None = None, **settings: Any) -> TrainConfig:
@@ -39,4 +56,6 @@ def make_config(task: str, body: str | None = None, **settings: Any) -> TrainCon
     chosen = {name: value for name, value in settings.items() if value is not None}
     if chosen.get("labels") == "all":
         chosen["labels"] = None
-    return TrainConfig(task=task, body=body, **{**bodies[body], **chosen})
+    max_rounds = chosen.pop("max_rounds", None)
+    config = TrainConfig(task=task, body=body, **{**bodies[body], **chosen})
+    return with_max_rounds(config, max_rounds)

@@ -1,24 +1,28 @@
 """The Sudoku task: its data and networks, for the commands."""
 
+import functools
+import itertools
+import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import display_name
-from ablrefl_jax.formats.sudoku import Examples, read_sudoku
+from ablrefl_jax.formats.sudoku import Examples, read_sudoku, read_with_symbols
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
 from ablrefl_jax.networks.model import Network, make_network
 from ablrefl_jax.networks.proposal import Params, Proposal
 from ablrefl_jax.reflection.flags import reflect
 from ablrefl_jax.reflection.targets import solver_labelled_loss
-from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.rules.types import BLANK, Instance, Rules
 from ablrefl_jax.solvers.conflicts import make_explainer
 from ablrefl_jax.solvers.knowledge import make_knowledge_base
 from ablrefl_jax.solvers.sat import SatSolver
@@ -35,6 +39,7 @@ from ablrefl_jax.training.data import (
 )
 from ablrefl_jax.training.evaluation import evaluate
 from ablrefl_jax.training.inference import make_proposer, make_rectifier
+from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import Batch, TrainStep, make_train_step
 
 BODIES = {"compact": CandidateBody, "paper": CellBody}
@@ -56,7 +61,7 @@ class Sudoku:
             count = max(count, config.labels or 0)
             batches: Iterable[Batch] = [as_batch(generate_sudoku(count, config.seed))]
         else:
-            batches = read_batches(path, 4096)
+            batches = _of_one_size(config, path, 4096)
         examples = sample_stream(batches, MAX_EXAMPLES, config.seed, advance)
         examples = limit_labels(examples, config.labels)
         description = {
@@ -68,50 +73,37 @@ class Sudoku:
         return TrainingData(description, batch_sampler(examples, config.batch_size, config.seed))
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
-        return network_for(config).init(key, Instance(jnp.full(81, BLANK)))
+        return network_for(config, 9).init(key, Instance(jnp.full(81, BLANK)))
 
     def train_step(self, config: TrainConfig, optimiser: optax.GradientTransformation) -> TrainStep:
-        knowledge = make_knowledge_base(sudoku_rules(), bonus=config.bonus)
+        @functools.cache
+        def step_for(side: int) -> TrainStep:
+            knowledge = make_knowledge_base(_rules(side), bonus=config.bonus)
 
-        def by_solver(instance: Instance, proposal: Proposal, _: Array) -> Array:
-            return solver_labelled_loss(knowledge, instance, proposal)
+            def by_solver(instance: Instance, proposal: Proposal, _: Array) -> Array:
+                return solver_labelled_loss(knowledge, instance, proposal)
 
-        return make_train_step(
-            network_for(config).apply,
-            knowledge,
-            optimiser,
-            config.keep,
-            config.samples,
-            config.reflection_weight,
-            by_solver if config.labels == 0 else None,
-            priced=True,
-        )
+            return make_train_step(
+                for_training(network_for(config, side), knowledge, config),
+                knowledge,
+                optimiser,
+                config.keep,
+                config.samples,
+                config.reflection_weight,
+                by_solver if config.labels == 0 else None,
+                priced=config.stages == 1,  # a price cannot follow so few finished rows a step
+                in_turn=config.body == "compact",
+            )
+
+        return lambda state, batch, key: step_for(_side(batch))(state, batch, key)
 
     def solve(
         self, config: TrainConfig, params: Params, path: str, options: SolveOptions
     ) -> Iterator[Answer]:
-        rules = sudoku_rules()
-        solver = SatSolver(rules, conflicts=None, seconds=options.time_limit)
-        propose = make_proposer(network_for(config).apply, params)
-        rectify = make_rectifier(make_knowledge_base(rules, solver), options.once)
-        explain = make_explainer(rules)
+        solver_for = functools.cache(functools.partial(make_board_solver, config, params, options))
         typed = path == "-" and sys.stdin.isatty()
-        for boards, _ in read_batches(path, 1 if typed else 256, with_labels=False):
-            proposal = propose(boards)
-            intuition = proposal.logits.argmax(-1)
-            result = rectify(boards, intuition, reflect(proposal))
-            for row, status in enumerate(map(Status, result.status)):
-                givens = np.asarray(boards.givens[row])
-                infeasible = status == Status.INFEASIBLE
-                yield Answer(
-                    status=status.name.lower(),
-                    solution=_digits(result.solution[row]) if status == Status.SOLVED else None,
-                    intuition=_digits(intuition[row]),
-                    flagged=np.flatnonzero(result.flagged[row]).tolist(),
-                    solver_calls=int(result.solver_calls[row]),
-                    conflict=explain(givens, options.time_limit) if infeasible else None,
-                    givens=_digits(givens),
-                )
+        for examples, symbols in read_with_symbols(path, 1 if typed else 256, with_labels=False):
+            yield from solver_for(len(symbols))(examples.givens, symbols)
 
     def evaluate(
         self,
@@ -126,21 +118,68 @@ class Sudoku:
             source = "newly generated"
             batches: Iterable[Batch] = [as_batch(generate_sudoku(GENERATED_FOR_TESTING, TEST_SEED))]
         else:
-            source, batches = display_name(path), read_batches(path, 10_000)
+            source, batches = display_name(path), _of_one_size(config, path, 10_000)
             source += ", its own training data" * (
                 Path(path).resolve() == Path(trained_on["source"]).resolve()
             )
-        rules, apply = sudoku_rules(), network_for(config).apply
+        batches = iter(batches)
+        first = next(batches)
+        rules, network = _rules(_side(first)), network_for(config, _side(first))
         knowledge = make_knowledge_base(rules, SatSolver(rules, None, time_limit))
-        figures = evaluate(rules, knowledge, apply, params, batches, advance)
-        return {"source": source, **figures}
+        apply, batches = (
+            for_inference(network, knowledge, config),
+            itertools.chain([first], batches),
+        )
+        return {"source": source, **evaluate(rules, knowledge, apply, params, batches, advance)}
 
 
 TASK = Sudoku()
 
 
-def network_for(config: TrainConfig) -> Network:
-    return make_network(sudoku_rules(), BODIES[config.body](config.width, config.rounds))
+def network_for(config: TrainConfig, side: int) -> Network:
+    if config.body == "paper" and side != 9:
+        raise InputError(f"the paper's body is for 9×9 boards, not {side}×{side}")
+    return make_network(_rules(side), BODIES[config.body](config.width, config.rounds))
+
+
+def make_board_solver(
+    config: TrainConfig, params: Params, options: SolveOptions, side: int
+) -> Callable[[Int[np.ndarray, "boards cells"], list[str]], Iterator[Answer]]:
+    """Build `solve(givens, symbols)` for boards of one size."""
+    rules = _rules(side)
+    knowledge = make_knowledge_base(rules, SatSolver(rules, None, options.time_limit))
+    propose = make_proposer(for_inference(network_for(config, side), knowledge, config), params)
+    rectify, explain = make_rectifier(knowledge, options.once), make_explainer(rules)
+
+    def solve(boards: Int[np.ndarray, "boards cells"], symbols: list[str]) -> Iterator[Answer]:
+        instances = Instance(boards)  # type: ignore[arg-type]
+        proposal = propose(instances)
+        intuition = proposal.logits.argmax(-1)
+        result = rectify(instances, intuition, reflect(proposal))
+        for row, status in enumerate(map(Status, result.status)):
+            infeasible = status == Status.INFEASIBLE
+            yield Answer(
+                status=status.name.lower(),
+                solution=_digits(result.solution[row]) if status == Status.SOLVED else None,
+                intuition=_digits(intuition[row]),
+                flagged=np.flatnonzero(result.flagged[row]).tolist(),
+                solver_calls=int(result.solver_calls[row]),
+                conflict=explain(boards[row], options.time_limit) if infeasible else None,
+                symbols=None if symbols[-1] == str(side) else symbols,
+                givens=_digits(boards[row]),
+            )
+
+    return solve
+
+
+@functools.cache
+def _rules(side: int) -> Rules:
+    with jax.ensure_compile_time_eval():  # a step learns its boards' size as it is traced
+        return sudoku_rules(math.isqrt(side))
+
+
+def _side(batch: Batch) -> int:
+    return math.isqrt(batch.labels.shape[-1])
 
 
 def as_batch(examples: Examples) -> Batch:
@@ -148,8 +187,15 @@ def as_batch(examples: Examples) -> Batch:
     return Batch(Instance(givens), labels)  # type: ignore[arg-type]
 
 
-def read_batches(path: str | Path, size: int, with_labels: bool = True) -> Iterator[Batch]:
-    return map(as_batch, read_sudoku(path, size, with_labels))
+def _of_one_size(config: TrainConfig, path: str, size: int) -> Iterator[Batch]:
+    sides = set()
+    for batch in map(as_batch, read_sudoku(path, size)):
+        sides.add(_side(batch))
+        if len(sides) > 1:
+            sizes = " and ".join(f"{side}×{side}" for side in sorted(sides))
+            raise InputError(f"{display_name(path)} mixes {sizes} boards; only solve takes that")
+        network_for(config, _side(batch))  # refuses a size that the body cannot read
+        yield batch
 
 
 def _digits(values: Any) -> list[int]:

@@ -51,6 +51,7 @@ class Answer:
     conflict: Conflict | None = None
     objective: int | None = None
     bound: int | None = None
+    symbols: list[str] | None = None  # of a board that is not written in numbers from 1
     givens: list[int] = field(default_factory=list, repr=False)  # only for drawing
     read_as: str = field(default="", repr=False)  # likewise
 
@@ -59,6 +60,8 @@ class Answer:
         fields = {name: getattr(self, name) for name in names}
         if self.conflict:
             fields["conflict"] = self.conflict._asdict()
+        if self.symbols:
+            fields["symbols"] = self.symbols
         if self.bound is not None:
             fields |= {"objective": self.objective, "bound": self.bound}
         return fields

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from ablrefl_jax.errors import InputError
 
+OPTIMISERS = ("adam", "muon")
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainConfig:
@@ -24,6 +26,19 @@ class TrainConfig:
     samples: int = 8
     reflection_weight: float = 0.02
     bonus: str = "completable"
+    optimiser: str = "adam"
+    max_rounds: int | None = None  # to go on for while the intuition breaks a rule
+    attempt_rounds: int = 256  # of those, the most that training spends on an example
+    restart: bool = False  # whether each further attempt starts afresh
+
+    @property
+    def stages(self) -> int:
+        """How many times, at most, the network runs its rounds on an instance."""
+        return max((self.max_rounds or 0) // self.rounds, 1)
+
+    @property
+    def attempt_stages(self) -> int:
+        return min(max(self.attempt_rounds // self.rounds, 1), self.stages)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -31,11 +46,15 @@ class TrainConfig:
             expected = float | int if field.type is float else field.type
             if not isinstance(value, expected):  # type: ignore[arg-type]
                 raise InputError(f"{field.name} cannot be {value!r}")
+        if self.optimiser not in OPTIMISERS:
+            raise InputError(f"the optimiser is {' or '.join(OPTIMISERS)}, not {self.optimiser!r}")
         ranges = {
             "seed": (0, 2**32 - 1),
             "labels": (0, math.inf),
             "width": (1, 1024),
             "rounds": (1, 4096),
+            "max_rounds": (self.rounds, 10**6),
+            "attempt_rounds": (1, 10**6),
             "steps": (1, 10**9),
             "batch_size": (2, 2**16),
             "learning_rate": (1e-9, 10),

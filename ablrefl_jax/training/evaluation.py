@@ -14,7 +14,7 @@ from ablrefl_jax.reflection.flags import flaggable, reflect
 from ablrefl_jax.rules.consistency import literals_in_violation
 from ablrefl_jax.rules.types import BLANK, Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import Status
+from ablrefl_jax.solvers.types import Status, has_solution
 from ablrefl_jax.training.data import is_labelled, take
 from ablrefl_jax.training.inference import in_batches, make_proposer, make_rectifier
 from ablrefl_jax.training.step import Batch
@@ -102,7 +102,7 @@ def evaluate(
         totals["network"].update(right=unaided.sum(), network_seconds=network_seconds)
         for name, (result, seconds) in outcomes.items():
             totals[name].update(
-                right=np.sum(result.status == Status.SOLVED),
+                right=np.sum(has_solution(result.status)),
                 flagged=result.flagged.sum(),
                 flagged_if_wrong=np.sum(result.flagged & mask),
                 caught=np.sum(result.flagged & errors),

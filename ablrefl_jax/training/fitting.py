@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Array, Int
 
 from ablrefl_jax.networks.bodies import CandidateBody
 from ablrefl_jax.networks.model import Network, make_network
@@ -16,33 +16,42 @@ from ablrefl_jax.networks.proposal import Params, Proposal
 from ablrefl_jax.reflection.flags import reflect, top_flags
 from ablrefl_jax.reflection.rectification import Rectified
 from ablrefl_jax.reflection.targets import solver_labelled_loss
+from ablrefl_jax.rules.energy import rules_energy
 from ablrefl_jax.rules.types import BLANK, Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase, make_knowledge_base
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import batch_sampler, fingerprint, is_labelled
 from ablrefl_jax.training.inference import in_batches, make_proposer, make_rectifier
 from ablrefl_jax.training.loop import make_optimiser, train_steps
-from ablrefl_jax.training.step import Batch, init_train_state, make_train_step
+from ablrefl_jax.training.stages import for_inference, for_training
+from ablrefl_jax.training.step import Batch, UnlabelledLoss, init_train_state, make_train_step
 
 DEFAULTS = {
     "width": 16,
-    "rounds": 16,
-    "steps": 1000,
-    "batch_size": 16,
+    "rounds": 8,
+    "steps": 1800,
+    "batch_size": 8,
     "learning_rate": 0.01,
     "keep": 0.5,
     "samples": 4,
 }
+# For the default network. The first valid intuition is not the best, so an objective has no use
+# for `max_rounds`.
+_COMPACT = {"optimiser": "muon", "max_rounds": 4096, "attempt_rounds": 64, "restart": True}
+_COMPACT_UNDER_OBJECTIVE = {"optimiser": "muon", "rounds": 16}
+_SHARE_WITHOUT_SOLVER = 0.3
+_ENERGY_WEIGHT = 4.0  # at 1, the scatter of the solver's targets undoes what colouring has learned
 
 
 class ReflectiveSolver:
     """A trained network with its knowledge base. Methods take one instance, or a batch."""
 
     def __init__(
-        self, network: Network, knowledge: KnowledgeBase, params: Params, keep: float
+        self, network: Network, knowledge: KnowledgeBase, params: Params, config: TrainConfig
     ) -> None:
         self.network, self.knowledge, self.params = network, knowledge, params
-        self._propose = make_proposer(network.apply, params)
+        self.apply, keep = for_inference(network, knowledge, config), config.keep
+        self._propose = make_proposer(self.apply, params)
         self._rectify = {once: make_rectifier(knowledge, once) for once in (False, True)}
         self._top = in_batches(lambda instance, x: top_flags(x, instance.open, keep), 256)
 
@@ -94,12 +103,17 @@ def fit(
     if targets.shape != instances.givens.shape:
         raise ValueError(f"labels have the shape {targets.shape}, not {instances.givens.shape}")
     examples = Batch(instances, targets)
-    body = "compact" if network is None else "own"
-    config = TrainConfig(task="own", body=body, **{**DEFAULTS, **settings})
     if isinstance(rules, KnowledgeBase):
-        knowledge, described = rules, None
+        described, has_objective = None, rules.value is not None
     else:
-        knowledge, described = make_knowledge_base(rules, bonus=config.bonus), rules
+        described, has_objective = rules, bool(np.any(rules.objective))
+    compact: Any = _COMPACT_UNDER_OBJECTIVE if has_objective else _COMPACT
+    chosen: Any = DEFAULTS | (compact if network is None else {}) | settings
+    config = TrainConfig(task="own", body="compact" if network is None else "own", **chosen)
+    if isinstance(rules, KnowledgeBase):
+        knowledge = rules
+    else:
+        knowledge = make_knowledge_base(rules, bonus=config.bonus)
     if network is None:
         if described is None:
             raise ValueError(
@@ -107,15 +121,16 @@ def fit(
             )
         network = make_network(described, CandidateBody(config.width, config.rounds))
 
-    optimiser, by_solver = make_optimiser(config), partial(solver_labelled_loss, knowledge)
+    optimiser = make_optimiser(config)
     step = make_train_step(
-        network.apply,
+        for_training(network, knowledge, config),
         knowledge,
         optimiser,
         config.keep,
         config.samples,
         config.reflection_weight,
-        None if is_labelled(examples).all() else lambda x, proposal, _: by_solver(x, proposal),
+        None if is_labelled(examples).all() else _unlabelled_loss(knowledge, described, config),
+        in_turn=True,
     )
     first = jax.tree.map(lambda x: x[0], instances)
     state = init_train_state(jax.jit(network.init)(jax.random.key(config.seed), first), optimiser)
@@ -126,7 +141,24 @@ def fit(
         for following, metrics in train_steps(config, step, state, batch_at, run):
             params = following.params
             report(int(following.step), metrics)
-    return ReflectiveSolver(network, knowledge, params, config.keep)
+    return ReflectiveSolver(network, knowledge, params, config)
+
+
+def _unlabelled_loss(
+    knowledge: KnowledgeBase, rules: Rules | None, config: TrainConfig
+) -> UnlabelledLoss:
+    def loss(instance: Instance, proposal: Proposal, step: Array) -> Array:
+        def by_solver() -> Array:
+            return solver_labelled_loss(knowledge, instance, proposal)
+
+        if rules is None or knowledge.value is not None:
+            return by_solver()
+        # Until the network breaks the rules' symmetry, the nearest solution is a random one.
+        begun = step >= _SHARE_WITHOUT_SOLVER * config.steps
+        energy = rules_energy(instance.own_rules_or(rules), proposal.logits)
+        return _ENERGY_WEIGHT * energy + jax.lax.cond(begun, by_solver, lambda: jnp.float32(0))
+
+    return loss
 
 
 def _opened(

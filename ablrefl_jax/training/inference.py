@@ -15,12 +15,24 @@ from ablrefl_jax.solvers.knowledge import KnowledgeBase
 _SOLVER_BATCH = 256
 
 
-def in_batches(function: Callable[..., Any], size: int) -> Callable[..., Any]:
+def over_examples(function: Callable[..., Any], in_turn: bool) -> Callable[..., Any]:
+    """`vmap`; or with `in_turn` on a CPU, a loop.
+
+    One example's arrays fit the cache, and one that halts early waits for no other.
+    """
+    if in_turn and jax.default_backend() == "cpu":
+        return lambda *batches: jax.lax.map(lambda example: function(*example), batches)
+    return jax.vmap(function)
+
+
+def in_batches(
+    function: Callable[..., Any], size: int, in_turn: bool = False
+) -> Callable[..., Any]:
     """Map `function(instance, *arrays)` over leading axes, `size` rows a call, to NumPy results.
 
     The last call is padded with copies of the last instance, and with zeros in the arrays.
     """
-    compiled = with_own_errors(jax.jit(jax.vmap(function)))
+    compiled = with_own_errors(jax.jit(over_examples(function, in_turn)))
 
     def mapped(instances: Instance, *arrays: Any) -> Any:
         count = len(instances.givens)
@@ -43,8 +55,8 @@ def _filled(rows: np.ndarray, size: int) -> np.ndarray:
 
 def make_proposer(apply: Apply, params: Params) -> Callable[[Instance], Proposal]:
     """The network on a batch. All instances get the same noise, so their order changes nothing."""
-    size = 16 if jax.default_backend() == "cpu" else 1024  # a CPU is fastest within its cache
-    return in_batches(lambda instance: apply(params, instance, jax.random.key(0)), size)
+    size = 4 if jax.default_backend() == "cpu" else 1024  # padding costs as much as an instance
+    return in_batches(lambda instance: apply(params, instance, jax.random.key(0)), size, True)
 
 
 def make_rectifier(knowledge: KnowledgeBase, once: bool) -> Callable[..., Rectified]:

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 
 from ablrefl_jax.errors import InputError
+from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.step import Batch, TrainState, TrainStep
@@ -20,12 +21,26 @@ SAVE_EVERY = 100
 
 
 def make_optimiser(config: TrainConfig) -> optax.GradientTransformation:
-    """Adam on clipped gradients, with a short warm-up and a cosine decay."""
+    """Adam or Muon on clipped gradients, with a short warm-up and a cosine decay."""
     rate = config.learning_rate
     schedule = optax.warmup_cosine_decay_schedule(
         rate / 50, rate, config.steps // 20, config.steps, rate / 50
     )
-    return optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule))
+    if config.optimiser == "adam":
+        descent = optax.adam(schedule)
+    else:
+        descent = optax.contrib.muon(schedule, adam_b2=0.99, muon_weight_dimension_numbers=_squares)
+    return optax.chain(optax.clip_by_global_norm(1.0), descent)
+
+
+def _squares(params: Params) -> Any:
+    """Muon is for the layers from one state to the next; the others are left to Adam."""
+
+    def choice(x: Any) -> Any:
+        square = x.ndim == 2 and x.shape[0] == x.shape[1]
+        return optax.contrib.MuonDimensionNumbers() if square else None
+
+    return jax.tree.map(choice, params)
 
 
 def train_steps(
@@ -48,6 +63,9 @@ def train_steps(
     def advance(state: TrainState, batch: Batch) -> Any:
         return step(state, batch, jax.random.fold_in(root, state.step))
 
+    if config.stages > 1 and not state.carried:  # empty rows save a second compilation
+        shapes = jax.eval_shape(step, state, batch_at(1), root)[0].carried
+        state = state._replace(carried=tuple(np.zeros(x.shape, x.dtype) for x in shapes))
     # Restored and fresh states then share one compiled program.
     state = jax.device_put(state, jax.local_devices()[0])
     history = run.metrics() if run else []

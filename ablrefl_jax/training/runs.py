@@ -60,13 +60,16 @@ class Run:
         if step is None:
             raise InputError(f"{self.path} has no checkpoint yet")
         sharding = jax.device_put(0, jax.local_devices()[0]).sharding
-        target = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
-            {"state": like, "sha256": self._digest(())},
-        )
         try:
             with ocp.StandardCheckpointer() as reader:
                 folder = self.path.resolve() / _CHECKPOINTS / str(step) / "default"
+                # What is carried has the shapes of the training data, which a reader may lack.
+                described: Any = ocp.StandardCheckpointHandler().metadata(folder)
+                like = like._replace(carried=tuple(described["state"]["carried"]))
+                target = jax.tree.map(
+                    lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
+                    {"state": like, "sha256": self._digest(())},
+                )
                 saved = reader.restore(folder, target)
             # Orbax casts types silently and cannot tell changed bytes.
             if not np.array_equal(saved["sha256"], self._digest(saved["state"])):

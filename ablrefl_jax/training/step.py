@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.networks.deliberation import Recurrence
 from ablrefl_jax.networks.proposal import Apply, Params, Proposal
-from ablrefl_jax.reflection.flags import fill_budget, flaggable, reflect, sample_flags, with_givens
+from ablrefl_jax.reflection.flags import fill_budget, reflect, sample_flags, with_givens
 from ablrefl_jax.reflection.losses import (
     consistency_gain,
     consistency_loss,
@@ -21,6 +22,8 @@ from ablrefl_jax.reflection.losses import (
 )
 from ablrefl_jax.rules.types import BLANK, Instance
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
+from ablrefl_jax.training.carrying import Carried, carry, take_up
+from ablrefl_jax.training.inference import over_examples
 
 _BARRIER_WEIGHT = 0.03
 _PRICE_RATE = 1.0
@@ -37,6 +40,7 @@ class TrainState(NamedTuple):
     optimiser_state: optax.OptState
     log_price: Float[Array, ""]  # of a flag, in the size loss
     step: Int[Array, ""]
+    carried: Carried = ()  # under a `Recurrence`, the examples still being worked on
 
 
 Metrics = dict[str, Float[Array, ""]]
@@ -50,7 +54,7 @@ def init_train_state(params: Params, optimiser: optax.GradientTransformation) ->
 
 
 def make_train_step(
-    apply: Apply,
+    apply: Apply | Recurrence,
     knowledge: KnowledgeBase,
     optimiser: optax.GradientTransformation,
     keep: float = 0.42,
@@ -58,6 +62,7 @@ def make_train_step(
     reflection_weight: float = 0.02,
     unlabelled_loss: UnlabelledLoss | None = None,
     priced: bool = False,
+    in_turn: bool = False,
 ) -> TrainStep:
     """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.
 
@@ -67,19 +72,31 @@ def make_train_step(
 
     With `priced` the draws are not held to that. The price of a flag rises while they overspend,
     and falls otherwise, so a batch may use what others leave; but on some rules the price swings.
+
+    Given a `Recurrence`, an example keeps its row and its state until it is solved or its attempt
+    ends, and the batch only fills the free rows. `in_turn` is as in `over_examples`.
     """
     has_objective = knowledge.value is not None
 
-    def loss(
-        params: Params, state: TrainState, batch: Batch, key: PRNGKeyArray
-    ) -> tuple[Array, Metrics]:
+    recurrent = isinstance(apply, Recurrence)
+    advance, attempt = apply if isinstance(apply, Recurrence) else _without_state(apply)
+
+    def loss(params: Params, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Any:
         price = jnp.exp(state.log_price)
-        instances = batch.instances
         noise_keys, flag_keys = jax.random.split(key, (2, len(batch.labels)))
-        proposal = jax.vmap(apply, (None, 0, 0))(params, instances, noise_keys)
+        forward = over_examples(partial(advance, params), in_turn)
+        ages, memory = jnp.zeros(len(batch.labels), jnp.int32), None
+        if recurrent:
+            shapes = jax.eval_shape(forward, batch.instances, noise_keys, None)[1]
+            fresh = batch, jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
+            ages, (batch, memory) = take_up(state.carried, fresh)
+        instances = batch.instances
+        proposal, memory = forward(instances, noise_keys, memory)
 
         intuition, flag_logits = proposal.intuition, proposal.flag_logits
-        mask = jax.vmap(partial(flaggable, knowledge))(instances, intuition)
+        broken = jax.vmap(knowledge.breaks)(instances, with_givens(instances, intuition))
+        # Only an attempt's last proposal reaches the solver, and late ones are most like it.
+        mask = instances.open & ((broken | has_objective) & (ages >= attempt // 2))[:, None]
         if has_objective:  # `top_flags` picks the flags, so their level does not matter
             flag_logits = jax.vmap(partial(fill_budget, keep=keep))(flag_logits, mask)
             size = jnp.float32(0)
@@ -98,7 +115,7 @@ def make_train_step(
         if unlabelled_loss is not None:
             each = jax.vmap(unlabelled_loss, (0, 0, None))(instances, proposal, state.step)
             unlabelled = masked_mean(each, (batch.labels == BLANK).all(-1))
-        broken = jax.vmap(knowledge.breaks)(instances, with_givens(instances, proposal.intuition))
+        finished = ~broken | (ages + 1 == attempt)
         metrics = {
             "labelled_loss": labelled,
             "unlabelled_loss": unlabelled,
@@ -106,16 +123,21 @@ def make_train_step(
             "size_loss": size,
             "reward": masked_mean(rewards.mean(-1), mask.any(-1)),
             "network_valid": 1 - broken.mean(),
-            "flagged": masked_mean(flagged, instances.real),
+            "flagged": masked_mean(flagged * finished[:, None], instances.real),
+            "finished": finished.mean(),  # the two shares above are best read against this
             # Pooled over the batch and relative to its size, so that it averages to 0 over steps
             # exactly when the limit holds over all their positions.
             "over_budget": masked_mean((flagged - (1 - keep)) * mask, instances.real),
             "price": price,
         }
-        return labelled + unlabelled + reflection_weight * (consistency + size), metrics
+        carried = carry(jnp.where(finished, 0, ages + 1), (batch, memory)) if recurrent else ()
+        total = labelled + unlabelled + reflection_weight * (consistency + size)
+        return total, (metrics, carried)
 
     def step(state: TrainState, batch: Batch, key: PRNGKeyArray) -> tuple[TrainState, Metrics]:
-        gradients, metrics = jax.grad(loss, has_aux=True)(state.params, state, batch, key)
+        gradients, (metrics, carried) = jax.grad(loss, has_aux=True)(
+            state.params, state, batch, key
+        )
         updates, optimiser_state = optimiser.update(gradients, state.optimiser_state, state.params)
         log_price = state.log_price + priced * _PRICE_RATE * metrics["over_budget"]
         following = TrainState(
@@ -123,7 +145,12 @@ def make_train_step(
             optimiser_state=optimiser_state,
             log_price=jnp.clip(log_price, *_LOG_PRICE_RANGE).astype(state.log_price.dtype),
             step=state.step + 1,
+            carried=carried,
         )
         return following, metrics
 
     return step
+
+
+def _without_state(apply: Apply) -> Recurrence:
+    return Recurrence(lambda params, instance, key, _: (apply(params, instance, key), None), 1)
