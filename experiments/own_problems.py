@@ -4,7 +4,6 @@ import argparse
 import itertools
 import time
 
-import jax
 import numpy as np
 from harness import percent, print_table
 
@@ -51,37 +50,39 @@ def colouring(count: int, seed: int, nodes: int = 100) -> tuple[ar.Rules, ar.Ins
     return instances.rules, instances
 
 
-PROBLEMS = {
-    "queens": (queens, {"steps": 2000, "rounds": 24, "keep": 0.15}),
-    "colouring": (colouring, {"steps": 700, "rounds": 24, "batch_size": 8, "keep": 0.8}),
-}
+PROBLEMS = {"queens": queens, "colouring": colouring}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", default=list(PROBLEMS))
-    for name in parser.parse_args().problems:
-        generate, settings = PROBLEMS[name]
-        rules, instances = generate(2000, 0)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for name in options.problems:
+        rules, instances = PROBLEMS[name](2000, 0)
         started = time.perf_counter()
-        solver = ar.fit(rules, instances, **settings)
+        solver = ar.fit(rules, instances, seed=options.seed)
         seconds = time.perf_counter() - started
-        _, unseen = generate(500, 2)
-        test = [ar.Batch(unseen, jax.numpy.full_like(unseen.givens, ar.BLANK))]
-        report = evaluate(rules, solver.knowledge, solver.network.apply, solver.params, test)
-        print_table(
-            f"{name}: trained in {seconds:.0f} s",
-            ["Method", "Valid", "Flagged", "Calls"],
-            (
-                [
-                    x["title"],
-                    percent(x["accuracy"], 1),
-                    percent(x["flagged"], 1),
-                    f"{x['solver_calls']:.2f}",
-                ]
-                for x in report["methods"].values()
-            ),
-        )
+        _, unseen = PROBLEMS[name](500, 2)
+        test = [ar.Batch(unseen, np.full_like(unseen.givens, ar.BLANK))]
+        recurrence = ar.Recurrence(solver.network.advance, attempt=16)
+        forms = {
+            "up to 4,096 rounds": solver.apply,
+            "one attempt of 128 rounds": ar.deliberate(recurrence, solver.knowledge.breaks, 16),
+        }
+        for form, apply in forms.items():
+            report = evaluate(rules, solver.knowledge, apply, solver.params, test)
+            print_table(
+                f"{name}, trained in {seconds:.0f} s: {form}",
+                ["Method", "Valid", "Flagged", "Calls", "Network + solver, s"],
+                map(table_row, report["methods"].values()),
+            )
+
+
+def table_row(method: dict) -> list[str]:
+    shares = [percent(method[name], 1) for name in ("accuracy", "flagged")]
+    seconds = f"{method['network_seconds']:.1f} + {method['solver_seconds']:.1f}"
+    return [method["title"], *shares, f"{method['solver_calls']:.2f}", seconds]
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Boards of 4×4, 16×16 and 25×25, in numbers and letters."""
 
+import itertools
 import math
 import string
 
@@ -52,8 +53,8 @@ def boxed(rows):
 
 
 LAYOUTS = {
-    "line": lambda rows: tight(rows).join(np.ravel(rows)),
-    "commas": lambda rows: ",".join(np.ravel(rows)),
+    "line": lambda rows: tight(rows).join(itertools.chain(*rows)),
+    "commas": lambda rows: ",".join(itertools.chain(*rows)),
     "grid": lambda rows: "\n".join(map(tight(rows).join, rows)),
     "spaced": lambda rows: "\n".join(map(" ".join, rows)),
     "sheet": lambda rows: "\n".join(map(";".join, rows)).replace(".", ""),

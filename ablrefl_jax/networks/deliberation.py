@@ -11,8 +11,9 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from ablrefl_jax.networks.proposal import Advance, Apply, Params, Proposal
 from ablrefl_jax.rules.types import BLANK, Assignment, Instance
 
-_SURE = 0.9
-_HUNCH_NOISE = 0.2
+# How bold a hunch should be differs from one trained network to the next, so it is drawn.
+_HUNCH_CONFIDENCE = (0.65, 0.9)
+_HUNCH_NOISE = 0.05
 
 
 class Recurrence(NamedTuple):
@@ -38,8 +39,8 @@ def deliberate(
 ) -> Apply:
     """A network that runs for up to `stages` stages, and halts at its first valid intuition.
 
-    The first attempt runs as in training. After it, a network that rests in its doubts is moved
-    on by hunches. With `restart` each attempt starts afresh, which frees one that is sure and
+    The first attempt runs as in training. After it, hunches move on a network that rests in its
+    doubts. With `restart`, each attempt starts afresh instead, which frees one that is sure and
     wrong. If no intuition is valid, the result is the first attempt's last proposal, since the
     reflection has learned to judge no other.
     """
@@ -59,11 +60,12 @@ def deliberate(
             better = valid | (now.stage < attempt)
             answer = jax.tree.map(partial(jnp.where, better), proposal, now.answer)
 
-            stage = now.stage + 1
-            afresh = restart & (stage % attempt == 0)
-            hunches = jnp.stack([now.hunches[1], _hunch(hunch_key, held, proposal)])
-            hunches = jnp.where((stage >= attempt) & ~afresh, hunches, BLANK)
-            state = jax.tree.map(partial(jnp.where, afresh), fresh, state)
+            stage, hunches = now.stage + 1, now.hunches
+            if restart:
+                state = jax.tree.map(partial(jnp.where, stage % attempt == 0), fresh, state)
+            else:
+                hunch = jnp.where(stage >= attempt, _hunch(hunch_key, held, proposal), BLANK)
+                hunches = jnp.stack([hunches[1], hunch])
             return _Progress(stage, state, hunches, answer, valid | hopeless)
 
         none = jnp.full((2, len(givens)), BLANK, jnp.int32)
@@ -74,9 +76,10 @@ def deliberate(
 
 
 def _hunch(key: PRNGKeyArray, instance: Instance, proposal: Proposal) -> Assignment:
-    """The likeliest value at one of the surest positions that are still in doubt."""
-    confidence = jax.nn.softmax(proposal.logits).max(-1)
-    in_doubt = instance.open & (confidence < _SURE)
-    rank = confidence + _HUNCH_NOISE * jax.random.uniform(key, confidence.shape)
+    """The likeliest value at about the surest position below some confidence."""
+    limit_key, rank_key = jax.random.split(key)
+    confidence, (low, high) = jax.nn.softmax(proposal.logits).max(-1), _HUNCH_CONFIDENCE
+    in_doubt = instance.open & (confidence < jax.random.uniform(limit_key, minval=low, maxval=high))
+    rank = confidence + _HUNCH_NOISE * jax.random.uniform(rank_key, confidence.shape)
     chosen = jnp.arange(len(rank)) == jnp.where(in_doubt, rank, -1).argmax()
     return jnp.where(chosen & in_doubt, proposal.intuition, BLANK)

@@ -47,7 +47,7 @@ def make_knowledge_base(
     "no-duplicates", to one that breaks no rule yet. Under an objective it grows by ten for each
     largest coefficient that the completion gains, as the paper's does for each node of a set.
     """
-    completes, has_objective = wants_completion(bonus), bool(np.any(rules.objective))
+    completes, has_objective = wants_completion(bonus), bool(np.asarray(rules.objective).any())
     make_solver = make_solver or (_cp_sat if has_objective else SatSolver)
     is_stacked = np.ndim(rules.domains) > 2
     if is_stacked and solver is not None:

@@ -40,7 +40,7 @@ def generate_sudoku(count: int, seed: int, box: int = 3) -> Examples:
             solver.add_clause([-boolean for boolean in booleans_of(grid, side)])
             for row in range(start, min(start + _PUZZLES_PER_GRID, count)):
                 shown = _pin_down(solver, grid, side, generator)
-                cells, digits = _random_symmetry(box, generator), generator.permutation(side)
+                cells, digits = random_symmetry(box, generator), generator.permutation(side)
                 labels[row] = digits[grid[cells]]
                 givens[row] = np.where(shown[cells], labels[row], BLANK)
     return Examples(givens, labels)
@@ -70,7 +70,7 @@ def _pin_down(
     return shown
 
 
-def _random_symmetry(box: int, generator: np.random.Generator) -> Board:
+def random_symmetry(box: int, generator: np.random.Generator) -> Board:
     """A reordering of the cells that keeps every row, column and box together."""
     lines = np.arange(box * box).reshape(box, box)
     rows, columns = (

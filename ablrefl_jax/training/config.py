@@ -29,7 +29,7 @@ class TrainConfig:
     optimiser: str = "adam"
     max_rounds: int | None = None  # to go on for while the intuition breaks a rule
     attempt_rounds: int = 256  # of those, the most that training spends on an example
-    restart: bool = False  # whether each further attempt starts afresh
+    restart: bool = False  # after the first attempt, start afresh instead of trying hunches
 
     @property
     def stages(self) -> int:

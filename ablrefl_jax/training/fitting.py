@@ -37,7 +37,7 @@ DEFAULTS = {
 }
 # For the default network. The first valid intuition is not the best, so an objective has no use
 # for `max_rounds`.
-_COMPACT = {"optimiser": "muon", "max_rounds": 4096, "attempt_rounds": 64, "restart": True}
+_COMPACT = {"optimiser": "muon", "max_rounds": 4096, "attempt_rounds": 128, "restart": True}
 _COMPACT_UNDER_OBJECTIVE = {"optimiser": "muon", "rounds": 16}
 _SHARE_WITHOUT_SOLVER = 0.3
 _ENERGY_WEIGHT = 4.0  # at 1, the scatter of the solver's targets undoes what colouring has learned

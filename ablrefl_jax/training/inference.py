@@ -13,6 +13,7 @@ from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 
 _SOLVER_BATCH = 256
+_USUAL_VARIABLES = 100
 
 
 def over_examples(function: Callable[..., Any], in_turn: bool) -> Callable[..., Any]:
@@ -26,16 +27,18 @@ def over_examples(function: Callable[..., Any], in_turn: bool) -> Callable[..., 
 
 
 def in_batches(
-    function: Callable[..., Any], size: int, in_turn: bool = False
+    function: Callable[..., Any], most: int, in_turn: bool = False
 ) -> Callable[..., Any]:
-    """Map `function(instance, *arrays)` over leading axes, `size` rows a call, to NumPy results.
+    """Map `function(instance, *arrays)` over leading axes, to NumPy results.
 
-    The last call is padded with copies of the last instance, and with zeros in the arrays.
+    A call takes up to `most` rows, and fewer of large instances. The last is padded with copies
+    of the last instance, and with zeros in the arrays.
     """
     compiled = with_own_errors(jax.jit(over_examples(function, in_turn)))
 
     def mapped(instances: Instance, *arrays: Any) -> Any:
-        count = len(instances.givens)
+        count, variables = instances.givens.shape
+        size = max(min(most, most * _USUAL_VARIABLES**2 // variables**2), 1)
 
         def part(start: int) -> Any:
             rows = np.arange(start, start + size)
