@@ -14,6 +14,7 @@ import ablrefl_jax as ar
 from ablrefl_jax.networks.exchange import make_exchange
 from ablrefl_jax.rules.consistency import candidates
 from ablrefl_jax.rules.graph import scaled_weights
+from ablrefl_jax.tasks.defaults import in_one_pass, make_config
 from ablrefl_jax.training.data import fingerprint
 
 KEY = jax.random.key(0)
@@ -140,4 +141,5 @@ def test_the_shipped_network_solves_more_boards_given_more_rounds(ablrefl, tmp_p
         for more in ([], ["--max-rounds", 120])
     ]
     assert unaided[0] < unaided[1]
+    assert in_one_pass(make_config("sudoku", rounds=10, max_rounds=999)).max_rounds == 250
     assert "suits no graph task" in ablrefl("solve", "clique", "x", "--max-rounds", 99)[2]

@@ -11,7 +11,7 @@ from ablrefl_jax.cli.interrupts import finishing_first
 from ablrefl_jax.cli.node_sets import describe_set
 from ablrefl_jax.cli.terminal import note, progress_bar, show, write
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.tasks.defaults import SOLVERS, with_max_rounds
+from ablrefl_jax.tasks.defaults import SOLVERS, in_one_pass, with_max_rounds
 from ablrefl_jax.tasks.task import SolveOptions, load_task
 from ablrefl_jax.tasks.trained import load_trained
 
@@ -24,6 +24,7 @@ def main(options: argparse.Namespace) -> int:
         raise InputError(f"{options.task} is solved by {' or '.join(solvers)}")
     config, params, _ = load_trained(options.task, options.run)
     config = with_max_rounds(config, options.max_rounds)
+    config = in_one_pass(config) if options.once else config
     solver = options.solver or solvers[0]
     settings = SolveOptions(options.once, solver, options.time_limit, finishing_first)
     answers = load_task(config.task).solve(config, params, options.file, settings)

@@ -44,6 +44,13 @@ def with_max_rounds(config: TrainConfig, max_rounds: int | None) -> TrainConfig:
     return dataclasses.replace(config, max_rounds=max_rounds)
 
 
+def in_one_pass(config: TrainConfig) -> TrainConfig:
+    """The first attempt alone: no hunches and no restarts."""
+    if config.max_rounds is None:
+        return config
+    return dataclasses.replace(config, max_rounds=config.attempt_stages * config.rounds)
+
+
 def make_config(task: str, body: str | None = None, **settings: Any) -> TrainConfig:
     """The defaults of `task` and `body`, changed by the settings that are not None.
 

@@ -23,4 +23,5 @@ def take_up(carried: Carried, fresh: PyTree) -> tuple[Int[Array, "batch"], PyTre
         return jnp.zeros(len(leaves[0]), jnp.int32), fresh
     ages, *old = carried
     choose = jax.vmap(jnp.where)
-    return ages, structure.unflatten(choose(ages > 0, *x) for x in zip(old, leaves, strict=True))
+    rows = [choose(ages > 0, *pair) for pair in zip(old, leaves, strict=True)]
+    return ages, jax.tree.unflatten(structure, rows)

@@ -65,7 +65,7 @@ def train_steps(
 
     if config.stages > 1 and not state.carried:  # empty rows save a second compilation
         shapes = jax.eval_shape(step, state, batch_at(1), root)[0].carried
-        state = state._replace(carried=tuple(np.zeros(x.shape, x.dtype) for x in shapes))
+        state = state._replace(carried=jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
     # Restored and fresh states then share one compiled program.
     state = jax.device_put(state, jax.local_devices()[0])
     history = run.metrics() if run else []
