@@ -52,6 +52,7 @@ from .solvers.graph_knowledge import make_graph_knowledge_base as make_graph_kno
 from .solvers.knowledge import KnowledgeBase as KnowledgeBase
 from .solvers.knowledge import make_knowledge_base as make_knowledge_base
 from .solvers.plain_python import knowledge_from_python as knowledge_from_python
+from .solvers.prolog import PrologSolver as PrologSolver
 from .solvers.sat import SatSolver as SatSolver
 from .solvers.types import Status as Status
 from .tasks.graphs.api import maximum_clique as maximum_clique
@@ -59,7 +60,11 @@ from .tasks.graphs.api import maximum_independent_set as maximum_independent_set
 from .tasks.graphs.padding import pad_graph as pad_graph
 from .tasks.sudoku_puzzles import generate_sudoku as generate_sudoku
 from .tasks.sudoku_puzzles import sudoku_rules as sudoku_rules
+from .training.devices import data_mesh as data_mesh
+from .training.devices import over_examples as over_examples
+from .training.devices import use_all_cores as use_all_cores
 from .training.fitting import fit as fit
+from .training.inference import make_solver as make_solver
 from .training.step import Batch as Batch
 from .training.step import init_train_state as init_train_state
 from .training.step import make_train_step as make_train_step

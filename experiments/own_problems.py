@@ -65,7 +65,7 @@ def main() -> None:
         seconds = time.perf_counter() - started
         _, unseen = PROBLEMS[name](500, 2)
         test = [ar.Batch(unseen, np.full_like(unseen.givens, ar.BLANK))]
-        recurrence = ar.Recurrence(solver.network.advance, attempt=16)
+        recurrence = ar.Recurrence(solver.network.advance, solver.network.read, attempt=16)
         forms = {
             "up to 4,096 rounds": solver.apply,
             "one attempt of 128 rounds": ar.deliberate(recurrence, solver.knowledge.breaks, 16),

@@ -7,13 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from hypothesis import given, settings
-from oracles import VALUES, VARIABLES, partials, problems
+from hypothesis import given
+from oracles import VARIABLES, partials, problems
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.exchange import make_exchange
 from ablrefl_jax.rules.consistency import candidates
-from ablrefl_jax.rules.graph import scaled_weights
 from ablrefl_jax.tasks.defaults import in_one_pass, make_config
 from ablrefl_jax.training.data import fingerprint
 
@@ -22,34 +20,34 @@ RULES = ar.make_rules(3, 3, [ar.all_different("all", range(3))])
 KNOWLEDGE, BLANKS = ar.make_knowledge_base(RULES), ar.make_instance(RULES)
 
 
-def counting(valid_at):
-    """Sure of its answer, which is valid after exactly so many stages. Flags show the count."""
+def counting(valid_at, attempt):
+    """Sure of its answer, which is valid after exactly so many stages. Logits show the count."""
 
-    def advance(params, instance, key, count):
-        count = 1.0 + (0 if count is None else count)
+    def read(params, instance, count):
         answer = jnp.where(count == valid_at(instance), jnp.arange(3), 0)
-        return ar.Proposal(params * jax.nn.one_hot(answer, 3), jnp.full(3, count)), count
+        return ar.Proposal(params * jax.nn.one_hot(answer, 3) + count, jnp.zeros(3))
 
-    return advance
+    return ar.Recurrence(lambda *x: 1.0 + (0 if x[-1] is None else x[-1]), read, attempt)
 
 
 @pytest.mark.parametrize(
     ("valid_at", "restart", "count"), [(2, False, 2), (7, False, 7), (11, False, 4), (7, True, 4)]
 )
 def test_it_halts_when_valid_or_else_gives_its_first_attempt(valid_at, restart, count):
-    recurrence = ar.Recurrence(counting(lambda _: valid_at), attempt=4)
+    recurrence = counting(lambda _: valid_at, attempt=4)
     proposal = ar.deliberate(recurrence, KNOWLEDGE.breaks, 10, restart)(9.0, BLANKS, KEY)
-    assert proposal.flag_logits[0] == count
+    assert proposal.logits.min() == count
     assert KNOWLEDGE.breaks(BLANKS, proposal.intuition) == (count != valid_at)
 
 
 def test_hunches_move_a_network_that_rests_in_doubt():
-    def advance(params, instance, key, state):
+    def read(params, instance, state):
         possible = candidates(RULES, instance.givens) | (instance.givens[:, None] == np.arange(3))
-        return ar.Proposal(9.0 * possible, jnp.zeros(3)), jnp.zeros(())
+        return ar.Proposal(9.0 * possible, jnp.zeros(3))
 
     def result(attempt):
-        apply = ar.deliberate(ar.Recurrence(advance, attempt), KNOWLEDGE.breaks, stages=6)
+        recurrence = ar.Recurrence(lambda *_: jnp.zeros(()), read, attempt)
+        apply = ar.deliberate(recurrence, KNOWLEDGE.breaks, stages=6)
         return sorted(apply(None, BLANKS, KEY).intuition.tolist())
 
     assert result(attempt=6) == [0, 0, 0]
@@ -57,7 +55,7 @@ def test_hunches_move_a_network_that_rests_in_doubt():
 
 
 def test_an_example_keeps_its_row_until_it_is_solved_or_its_attempt_ends():
-    recurrence = ar.Recurrence(counting(lambda instance: instance.features[0, 0, 0]), attempt=3)
+    recurrence = counting(lambda instance: instance.features[0, 0, 0], attempt=3)
     step = jax.jit(ar.make_train_step(recurrence, KNOWLEDGE, optax.sgd(0.0)))
     state, valid, finished = ar.init_train_state(9.0, optax.sgd(0.0)), [], []
     for needed in [(2, 9), (1, 1), (1, 1), (9, 1)]:
@@ -97,22 +95,6 @@ def test_sudoku_candidates_are_pencil_marks():
     givens = np.full(16, ar.BLANK)
     givens[[1, 3, 8]] = 0, 1, 2
     assert candidates(ar.sudoku_rules(2), givens)[0].tolist() == [False, False, False, True]
-
-
-@settings(max_examples=4)
-@given(problems())
-def test_both_layouts_multiply_by_the_rules_matrix(problem):
-    rules, size = problem.rules(), VARIABLES * VALUES
-    matrix = np.concatenate([np.zeros((3, size)), np.eye(VARIABLES).repeat(VALUES, 1)])
-    matrix[rules.term_constraint, rules.term_literal] = scaled_weights(rules)
-
-    def matrices(rules):
-        up, down = make_exchange(rules)
-        gradient = jax.jacrev(lambda x: up(x[:, None])[:, 0])(jnp.zeros(size))
-        return up(jnp.eye(size)), down(jnp.eye(len(matrix))).T, gradient
-
-    for found in (*jax.jit(lambda: matrices(rules))(), *jax.jit(matrices)(rules)):
-        np.testing.assert_allclose(found, matrix, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from ablrefl_jax.cli.interrupts import INTERRUPTED, exit_on_interrupt
 from ablrefl_jax.cli.parser import make_parser
@@ -14,10 +14,13 @@ from ablrefl_jax.errors import InputError
 BAD_INPUT, CLOSED_PIPE = 2, 141
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> int:
+    """With `own_process`, JAX has not started yet, and is set up for the command."""
     options = make_parser().parse_args(arguments)
     try:
         # Imported only now: each command brings in JAX.
+        if own_process:
+            importlib.import_module("ablrefl_jax.cli.startup").set_up(options)
         code: int = importlib.import_module(f"ablrefl_jax.cli.{options.command}").main(options)
         sys.stdout.flush()
         return code
@@ -41,7 +44,10 @@ def run() -> None:
     sys.unraisablehook = lambda _: None
     # Python handles signals on the main thread alone, so that one must never be inside a solver.
     with ThreadPoolExecutor(1) as pool:
-        sys.exit(pool.submit(main).result())
+        command = pool.submit(main, own_process=True)
+        while not wait([command], 0.1).done:  # a signal that lands on another thread wakes nothing
+            pass
+        sys.exit(command.result())
 
 
 def _discard_output() -> None:

@@ -41,6 +41,8 @@ def make_parser() -> argparse.ArgumentParser:
     _add_solve(command("solve", "solve each instance in a file"))
     _add_train(command("train", "train a network; repeat the command to resume"))
     _add_evaluate(command("evaluate", "measure a trained network beside the simple controls"))
+    for each in commands.choices.values():
+        _add_processes(each)
     return parser
 
 
@@ -96,6 +98,13 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     )
     _add_limits(parser)
     add("--json", action="store_true", help="print the figures as one JSON object")
+
+
+def _add_processes(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("several processes, each with the same command").add_argument
+    add("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
+    add("--processes", type=int, metavar="N", help="how many there are")
+    add("--process", type=int, metavar="I", help="this one's number, from 0")
 
 
 def _add_limits(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from ablrefl_jax.cli.terminal import note, progress_bar, write
 from ablrefl_jax.tasks.defaults import make_config
 from ablrefl_jax.tasks.task import initial_state, load_task
 from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.loop import SAVE_EVERY, make_optimiser, train_steps
+from ablrefl_jax.training.loop import REPORT_EVERY, make_optimiser, resumed, train_steps
 from ablrefl_jax.training.runs import open_for_training
 
 
@@ -26,26 +26,26 @@ def main(options: argparse.Namespace) -> int:
     path = Path(options.out or _default_folder(config, about["sha256"]))
 
     with open_for_training(path, config, about) as run:
-        state = initial_state(task, config)
-        if run.latest_step() is not None:
-            state = run.restore(state)
+        step = task.train_step(config, make_optimiser(config))
+        state = resumed(config, step, initial_state(task, config), data.batch_at, run)
         done = int(state.step)
         if done == config.steps:
             note(f"{path} is already trained.")
         elif done:
             note(f"Resuming {path} from step {done:,}.")
-        step = task.train_step(config, make_optimiser(config))
         with finishing_first() as stop, progress_bar("Training", config.steps, done) as bar:
             smoothed: dict[str, float] = {}
             for _, metrics in train_steps(config, step, state, data.batch_at, run, stop.is_set):
                 done += 1
                 smoothed = {k: 0.97 * smoothed.get(k, x) + 0.03 * x for k, x in metrics.items()}
                 bar.advance(detail=_summary(smoothed))
-                if done % SAVE_EVERY == 0 and not bar.visible:
+                if done % REPORT_EVERY == 0 and not bar.visible:
                     note(f"step {done:,}/{config.steps:,}  {_summary(smoothed)}")
         if done < config.steps:
             note(f"Stopped and saved at step {done:,}. Repeat the command to resume.")
             return INTERRUPTED
+        if run is None:
+            return 0
         last = run.metrics()[-1]
     note(f"{config.steps:,} steps in {last['seconds']:.0f} s; {_summary(last)}.")
     note(f"Next: ablrefl evaluate {shlex.quote(str(path))}")

@@ -6,19 +6,22 @@ zeros is a fresh start.
 """
 
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ablrefl_jax.networks.exchange import make_exchange
+from ablrefl_jax.networks.exchange import Exchange, update_candidates
 from ablrefl_jax.rules.consistency import candidates
 from ablrefl_jax.rules.graph import literal_graph, signed_log, variable_adjacency
 from ablrefl_jax.rules.types import Instance, Rules
 
 State = Float[Array, "variables slots width"]
+Layer = Callable[[Float[Array, "rows inputs"]], Float[Array, "rows outputs"]]
+
+_HASH_FACTORS = (0x9E3779B9, 0x85EBCA6B, 0xC2B2AE35)
 
 
 def repeat_round(
@@ -29,6 +32,31 @@ def repeat_round(
     step = nn.remat(lambda module, h, _: (one_round(module, h), None), prevent_cse=False)
     scan = nn.scan(step, variable_broadcast="params", split_rngs={"params": False}, length=rounds)
     return scan(body, state, None)[0]
+
+
+def quick_noise(key: PRNGKeyArray, count: int) -> Float[Array, "count"]:
+    """Uniform within ±0.5, by an integer hash. On a CPU, `jax.random` costs a whole round."""
+    words, bits = jax.random.key_data(key), jnp.arange(count, dtype=jnp.uint32)
+    for word, factor in zip((words[0], words[-1], jnp.uint32(0)), _HASH_FACTORS, strict=True):
+        bits = (bits + word) * jnp.uint32(factor)
+        bits ^= bits >> 15
+    return (bits >> 8).astype(jnp.float32) / 2**24 - 0.5
+
+
+class PureDense(nn.Module):
+    """The weights of `nn.Dense`, as a plain function that may be called inside `lax.switch`."""
+
+    inputs: int
+    outputs: int
+    use_bias: bool = True
+    gain: float = 1.0
+
+    @nn.compact
+    def __call__(self) -> Layer:
+        initial = nn.initializers.variance_scaling(self.gain, "fan_in", "truncated_normal")
+        kernel = self.param("kernel", initial, (self.inputs, self.outputs))
+        bias = self.param("bias", nn.initializers.zeros, self.outputs) if self.use_bias else 0
+        return lambda x: x @ kernel + bias
 
 
 class CandidateBody(nn.Module):
@@ -51,31 +79,41 @@ class CandidateBody(nn.Module):
         state: State | None = None,
     ) -> State:
         graph, num_literals = literal_graph(rules, instance.givens), rules.domains.size
-        live = (candidates(rules, instance.givens) & instance.real[:, None]).reshape(-1, 1)
-        noise = jnp.zeros(live.shape) if key is None else jax.random.uniform(key, live.shape) - 0.5
-        described = [graph.nodes[:num_literals, :1], noise]
+        live = (candidates(rules, instance.givens) & instance.real[:, None]).ravel()
+        noise = jnp.zeros(num_literals) if key is None else quick_noise(key, num_literals)
+        described = jnp.column_stack([graph.nodes[:num_literals, 0], noise])
         if instance.features is not None:
-            described.append(instance.features.reshape(num_literals, -1))
-        inputs = nn.Dense(self.width, name="embed")(jnp.concatenate(described, -1))
-
-        exchange = make_exchange(rules)
+            described = jnp.concatenate(
+                [described, instance.features.reshape(num_literals, -1)], -1
+            )
         exactly_one = signed_log(jnp.ones((rules.num_variables, 2)))
         bounds = jnp.concatenate([graph.nodes[num_literals:, 1:], exactly_one])
-        bounds = nn.Dense(self.width, name="bounds")(bounds)
-        linear = partial(nn.Dense, self.width, use_bias=False)
-        gentle = nn.initializers.variance_scaling(0.25, "fan_in", "normal")
+        start = jnp.zeros((num_literals, self.width)) if state is None else state
+        start = start.reshape(num_literals, self.width)
 
-        def one_round(_: nn.Module, h: Array) -> Array:
-            totals = exchange.to_constraints(nn.relu(h) ** 2 * live)
-            hidden = nn.relu(linear(name="total")(signed_log(totals)) + bounds)
-            replies = nn.Dense(self.width, kernel_init=gentle, name="reply")(hidden)
-            hidden = nn.relu(linear(name="own")(h) + exchange.to_literals(replies))
-            total = h + inputs + linear(kernel_init=gentle, name="update")(hidden)
-            # Bounds the state as a normalisation would, without a reduction over the short axis.
-            return jnp.where(live, total / (1 + abs(total) / 4), h)
+        def layer(name: str, inputs: int = self.width, **options: Any) -> Layer:
+            return PureDense(inputs, self.width, name=name, **options)()
 
-        start = jnp.zeros_like(inputs) if state is None else state.reshape(inputs.shape)
-        return repeat_round(self, one_round, start, self.rounds).reshape(*rules.domains.shape, -1)
+        embed, embed_bounds = layer("embed", described.shape[-1]), layer("bounds", 2)
+        read_total, own = layer("total", use_bias=False), layer("own", use_bias=False)
+        reply, update = layer("reply", gain=0.25), layer("update", use_bias=False, gain=0.25)
+
+        def all_rounds(exchange: Exchange) -> Array:
+            inputs = embed(exchange.pick_literals(described))
+            limits = embed_bounds(exchange.pick_constraints(bounds))
+
+            def one_round(h: Array, _: None) -> tuple[Array, None]:
+                totals = exchange.to_constraints(jnp.maximum(h, 0) ** 2)
+                replies = reply(nn.relu(read_total(signed_log(totals)) + limits))
+                total = h + inputs + update(nn.relu(own(h) + exchange.to_literals(replies)))
+                # Bounds the state as a normalisation would, without a reduction over a short axis.
+                return total / (1 + abs(total) / 4), None
+
+            step = jax.checkpoint(one_round, prevent_cse=False)
+            return jax.lax.scan(step, exchange.pick_literals(start), length=self.rounds)[0]
+
+        state = update_candidates(rules, instance.givens, live, start, all_rounds)
+        return state.reshape(*rules.domains.shape, -1)
 
 
 class CellBody(nn.Module):

@@ -1,84 +1,132 @@
-"""Weighted sums between literals and the constraints that count them."""
+"""Weighted sums between literals and the constraints that count them.
+
+Each variable counts as one more constraint, after the others: one of its literals holds.
+"""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, Int
 
+from ablrefl_jax.rules.consistency import open_constraints
 from ablrefl_jax.rules.graph import scaled_weights
-from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.rules.table import Table, add_rows, literal_table, rows_of, sum_into
+from ablrefl_jax.rules.types import BLANK, Assignment, Rules
 
 Sum = Callable[[Float[Array, "senders width"]], Float[Array, "receivers width"]]
+Pick = Callable[[Float[Array, "all width"]], Float[Array, "slots width"]]
 
-_MAX_TABLE_COLUMNS = 32
-_MAX_PADDING = 2.0
+# The shares of all literals and constraints that a packing has room for. Each is compiled.
+_ROOM = ((0.15, 0.54), (0.24, 0.69), (0.48, 0.84))
+_LEAST_TO_PACK = 500
+_BLOCK = 32
 
 
 class Exchange(NamedTuple):
-    """A sparse matrix and its transpose, as functions."""
+    """A sparse matrix and its transpose, on the slots that the two picks fill."""
 
     to_constraints: Sum
     to_literals: Sum
+    pick_literals: Pick
+    pick_constraints: Pick
 
 
-def make_exchange(rules: Rules) -> Exchange:
-    """Each variable counts as one more constraint, after the others: one of its literals holds.
+def update_candidates(
+    rules: Rules,
+    givens: Assignment,
+    live: Bool[Array, "literals"],
+    state: Float[Array, "literals width"],
+    update: Callable[[Exchange], Float[Array, "slots width"]],
+) -> Float[Array, "literals width"]:
+    """`state`, with the rows of the `live` literals from `update`, in which only those send.
 
-    Rules that are known before compiling, and evenly spread, are summed by gathers. Those fuse
-    with what follows, which makes a round almost twice as fast as scattering.
+    Givens settle most literals. Where the rules have a table, the rest are packed into the
+    smallest of a few sizes that holds them, which makes a Sudoku round three times as fast.
     """
-    known = not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(rules))
-    xp: Any = np if known else jnp
-    num_literals, num_constraints = rules.domains.size, rules.num_constraints + rules.num_variables
-    every = xp.arange(num_literals)
-    literals = xp.concatenate([rules.term_literal, every])
+    table = literal_table(rules)
+    if table is None or len(live) < _LEAST_TO_PACK:
+        return jnp.where(live[:, None], update(_over_all(rules, live)), state)
+    needed = jnp.concatenate([open_constraints(rules, givens), givens == BLANK])
+    literal_slots, constraint_slots = _running_count(live) - 1, _running_count(needed) - 1
+    literals, constraints = _members(live, literal_slots), _members(needed, constraint_slots)
+    links, weights = _with_variables(rules, table)
+
+    def packed(room: int, constraint_room: int, state: Array) -> Array:
+        own, used = literals[:room], jnp.arange(room) <= literal_slots[-1]
+        # Spare slots talk to one spare constraint, the last.
+        slots = jnp.maximum(rows_of(constraint_slots, rows_of(links, own).T), 0)
+        slots = jnp.where(used, slots, constraint_room)
+        factors = [1 if (x == 1).all() else rows_of(x, own)[:, None] for x in weights.T]
+        columns = list(zip(slots, factors, strict=True))
+
+        # Column by column, nothing is copied and the gathers fuse with their sum.
+        def to_constraints(x: Array) -> Array:
+            totals = jnp.zeros((constraint_room + 1, x.shape[-1]), x.dtype)
+            for column, factor in columns:
+                totals = add_rows(totals, column, x * factor)
+            return totals
+
+        def to_literals(x: Array) -> Array:
+            return sum((rows_of(x, column) * factor for column, factor in columns), jnp.float32(0))
+
+        picks = (partial(rows_of, indices=x) for x in (own, constraints[: constraint_room + 1]))
+        result = update(Exchange(to_constraints, to_literals, *picks))
+        return state.at[jnp.where(used, own, len(live) + jnp.arange(room))].set(
+            result, mode="drop", unique_indices=True, wrap_negative_indices=False
+        )
+
+    sizes = np.ceil(np.array([*_ROOM, (1, 1)]) * (len(live), len(needed))).astype(int)
+    too_small = (literal_slots[-1] >= sizes[:-1, 0]) | (constraint_slots[-1] >= sizes[:-1, 1])
+    branches = [partial(packed, *size) for size in sizes.tolist()]
+    return jax.lax.switch(_largest_in_batch(too_small.sum()), branches, state)
+
+
+def _over_all(rules: Rules, live: Bool[Array, "literals"]) -> Exchange:
+    every, count = jnp.arange(len(live)), rules.num_constraints + rules.num_variables
+    literals = jnp.concatenate([rules.term_literal, every])
     own_constraint = rules.num_constraints + every // rules.num_values
-    constraints = xp.concatenate([rules.term_constraint, own_constraint])
-    with jax.ensure_compile_time_eval():
-        scaled = scaled_weights(rules)
-    weights = xp.concatenate([scaled, xp.ones(num_literals, xp.float32)])
-    up = literals, constraints, weights, num_constraints
-    down = constraints, literals, weights, num_literals
-    if not (known and _is_even(constraints, num_constraints) and _is_even(literals, num_literals)):
-        return Exchange(_scattering(*up), _scattering(*down))
-    forward, backward = _gathering(*up), _gathering(*down)
-    return Exchange(_with_transpose(forward, backward), _with_transpose(backward, forward))
+    constraints = jnp.concatenate([rules.term_constraint, own_constraint])
+    weights = jnp.concatenate([scaled_weights(rules), jnp.ones(len(live))])[:, None]
+    return Exchange(
+        lambda x: sum_into(rows_of(x * live[:, None], literals) * weights, constraints, count),
+        lambda x: sum_into(rows_of(x, constraints) * weights, literals, len(live)),
+        lambda x: x,
+        lambda x: x,
+    )
 
 
-def _is_even(receivers: Any, count: int) -> bool:
-    columns = np.bincount(np.asarray(receivers)).max()
-    return bool(columns <= _MAX_TABLE_COLUMNS and columns * count <= _MAX_PADDING * len(receivers))
+def _with_variables(rules: Rules, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The table with a column for each literal's variable, and weights as `scaled_weights`."""
+    largest = np.ones(rules.num_constraints, np.float32)
+    np.maximum.at(largest, table.constraints, abs(table.weights))
+    own = rules.num_constraints + np.arange(rules.domains.size, dtype=np.int32) // rules.num_values
+    weights = np.column_stack([table.weights / largest[table.constraints], np.ones(len(own))])
+    return np.column_stack([table.constraints, own]), weights.astype(np.float32)
 
 
-def _scattering(senders: Array, receivers: Array, weights: Array, count: int) -> Sum:
-    def total(values: Array) -> Array:
-        messages = values.at[senders].get(mode="promise_in_bounds") * weights[:, None]
-        return jax.ops.segment_sum(messages, receivers, count, mode="promise_in_bounds")
-
-    return total
-
-
-def _gathering(senders: Any, receivers: Any, weights: Any, count: int) -> Sum:
-    order = np.argsort(np.asarray(receivers), kind="stable")
-    senders, receivers, weights = (np.asarray(x)[order] for x in (senders, receivers, weights))
-    place = np.arange(len(order)) - np.searchsorted(receivers, receivers)
-    sources = np.zeros((place.max() + 1, count), np.int32)
-    factors = np.zeros((*sources.shape, 1), np.float32)
-    sources[place, receivers], factors[place, receivers, 0] = senders, weights
-
-    def total(values: Array) -> Array:
-        parts = (values.at[rows].get(mode="promise_in_bounds") for rows in sources)
-        scaled = (x if (f == 1).all() else x * f for x, f in zip(parts, factors, strict=True))
-        return sum(scaled, jnp.float32(0))
-
-    return total
+def _running_count(mask: Bool[Array, "items"]) -> Int[Array, "items"]:
+    """`cumsum`, which is slow on a CPU, by way of a small matrix product."""
+    blocks = jnp.pad(mask, (0, -len(mask) % _BLOCK)).reshape(-1, _BLOCK).astype(jnp.float32)
+    within = (blocks @ np.tri(_BLOCK, dtype=np.float32).T).astype(jnp.int32)
+    before = jnp.cumsum(within[:, -1]) - within[:, -1]
+    return (within + before[:, None]).ravel()[: len(mask)]
 
 
-def _with_transpose(function: Sum, transpose: Sum) -> Sum:
-    """The gradient of a gather would otherwise be a scatter."""
-    linear = jax.custom_vjp(function)
-    linear.defvjp(lambda x: (function(x), None), lambda _, cotangent: (transpose(cotangent),))
-    return linear
+def _members(mask: Bool[Array, "items"], slots: Int[Array, "items"]) -> Int[Array, "items+1"]:
+    """The positions where `mask` holds, and then zeros."""
+    return sum_into(jnp.arange(len(mask)) * mask, jnp.maximum(slots, 0), len(mask) + 1)
+
+
+@jax.custom_batching.custom_vmap
+def _largest_in_batch(choice: Int[Array, ""]) -> Int[Array, ""]:
+    """One choice for all the examples of a `vmap`, which would otherwise run every branch."""
+    return choice
+
+
+@_largest_in_batch.def_vmap
+def _(size: int, is_mapped: list[bool], choices: Array) -> tuple[Array, bool]:
+    return _largest_in_batch(choices.max(initial=0)), False

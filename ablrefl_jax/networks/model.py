@@ -1,6 +1,7 @@
 """A body and both heads as one network."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -8,7 +9,7 @@ from jaxtyping import PRNGKeyArray
 
 from ablrefl_jax.networks.bodies import CandidateBody, State
 from ablrefl_jax.networks.heads import IntuitionHead, ReflectionHead
-from ablrefl_jax.networks.proposal import Advance, Apply, Params, Proposal
+from ablrefl_jax.networks.proposal import Advance, Apply, Params, Proposal, Read
 from ablrefl_jax.rules.types import Instance, Rules
 
 
@@ -20,7 +21,9 @@ class ReflectiveNetwork(nn.Module):
 
     body: nn.Module
 
-    @nn.compact
+    def setup(self) -> None:
+        self.intuition, self.reflection = IntuitionHead(), ReflectionHead()
+
     def __call__(
         self,
         rules: Rules,
@@ -28,18 +31,26 @@ class ReflectiveNetwork(nn.Module):
         key: PRNGKeyArray | None = None,
         state: State | None = None,
     ) -> tuple[Proposal, State]:
-        state = self.body(rules, instance, key, state)
-        logits = IntuitionHead(name="intuition")(rules, instance, state)
-        flag_logits = ReflectionHead(name="reflection")(rules, instance, state, logits)
-        return Proposal(logits, flag_logits), state
+        state = self.advance(rules, instance, key, state)
+        return self.read(rules, instance, state), state
+
+    def advance(
+        self, rules: Rules, instance: Instance, key: PRNGKeyArray | None, state: State | None
+    ) -> State:
+        return self.body(rules, instance, key, state)
+
+    def read(self, rules: Rules, instance: Instance, state: State) -> Proposal:
+        logits = self.intuition(rules, instance, state)
+        return Proposal(logits, self.reflection(rules, instance, state, logits))
 
 
 class Network(NamedTuple):
-    """A network as pure functions of one instance. A recurrent one has `advance` too."""
+    """A network as pure functions of one instance. A recurrent one has its two halves too."""
 
     init: Callable[[PRNGKeyArray, Instance], Params]
     apply: Apply
     advance: Advance | None = None
+    read: Read | None = None
 
 
 def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
@@ -49,10 +60,11 @@ def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
     def init(key: PRNGKeyArray, instance: Instance) -> Params:
         return module.init(key, instance.own_rules_or(rules), instance)["params"]
 
-    def advance(params: Params, instance: Instance, key: PRNGKeyArray, state: Any) -> Any:
-        return module.apply({"params": params}, instance.own_rules_or(rules), instance, key, state)
+    def call(method: str, params: Params, instance: Instance, *more: Any) -> Any:
+        own = instance.own_rules_or(rules)
+        return module.apply({"params": params}, own, instance, *more, method=method)
 
     def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
-        return advance(params, instance, key, None)[0]
+        return call("__call__", params, instance, key)[0]
 
-    return Network(init, apply, advance)
+    return Network(init, apply, partial(call, "advance"), partial(call, "read"))

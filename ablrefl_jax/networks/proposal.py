@@ -30,11 +30,14 @@ class Proposal(NamedTuple):
 Apply = Callable[[Params, Instance, PRNGKeyArray], Proposal]
 """A network for one instance: `(params, instance, key) -> Proposal`."""
 
-Advance = Callable[[Params, Instance, PRNGKeyArray, Any], tuple[Proposal, Any]]
-"""Likewise with a state: `(params, instance, key, state) -> (Proposal, state)`.
+Advance = Callable[[Params, Instance, PRNGKeyArray, Any], Any]
+"""A recurrent network's body: `(params, instance, key, state) -> state`.
 
 A state of None, or of zeros, is a fresh start.
 """
+
+Read = Callable[[Params, Instance, Any], Proposal]
+"""Its heads: `(params, instance, state) -> Proposal`."""
 
 
 def doubt(logits: Float[Array, "*batch values"]) -> Float[Array, "*batch"]:

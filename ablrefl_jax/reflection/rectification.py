@@ -10,7 +10,7 @@ from ablrefl_jax.reflection.flags import blank_flagged, with_givens
 from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import Status, has_solution
+from ablrefl_jax.solvers.types import Abduction, Status, has_solution
 
 MAX_CALLS = 8
 
@@ -22,7 +22,9 @@ class Rectified(NamedTuple):
     solver_calls: Int[Array, "*batch"]
 
 
-class _Search(NamedTuple):
+class Search(NamedTuple):
+    """Where a rectification stands."""
+
     result: Rectified
     kept: Assignment  # BLANK on the givens too
     budget: Float[Array, ""]  # what is left; 0 once there is nothing more to try
@@ -54,9 +56,25 @@ def rectify(
     Nothing is taken on trust: a solution is checked against the rules, and INFEASIBLE and OPTIMAL
     come only from the givens alone.
     """
+
+    def call_solver(search: Search) -> Search:
+        answer = ask_solver(knowledge, instance, search, once)
+        return take_answer(knowledge, instance, search, answer, once)
+
+    search = begin_search(knowledge, instance, intuition, flags)
+    if once:
+        return call_solver(search).result
+    return jax.lax.while_loop(lambda search: search.budget > 0, call_solver, search).result
+
+
+def begin_search(
+    knowledge: KnowledgeBase, instance: Instance, intuition: Assignment, flags: Mask
+) -> Search:
     intuition = with_givens(instance, intuition).astype(jnp.int32)
     solved = is_solution(knowledge, instance, intuition)
-    hopeless = knowledge.breaks(instance, instance.givens)
+    hopeless = jax.lax.cond(
+        solved, lambda: jnp.bool(False), lambda: knowledge.breaks(instance, instance.givens)
+    )
     improvable = (flags & instance.open).any() & (knowledge.value is not None)
     needs_solver = (~solved | improvable) & ~hopeless
     kept = blank_flagged(intuition, flags | ~instance.open)
@@ -66,40 +84,43 @@ def rectify(
         flagged=instance.open & (kept == BLANK) & needs_solver,
         solver_calls=jnp.int32(0),
     )
+    return Search(start, kept, needs_solver.astype(jnp.float32))
 
-    def call_solver(search: _Search) -> _Search:
-        # Under vmap this runs for finished instances too; their budget of 0 skips the solver.
-        asked = search.budget > 0
-        last = once | (search.kept == BLANK).all()
-        # Guesses get half of what is left, so that the givens alone always get their turn.
-        answer = knowledge.abduce(instance, search.kept, search.budget * jnp.where(last, 1, 0.5))
-        solved = has_solution(answer.status) & is_solution(knowledge, instance, answer.solution)
-        refuted, whole = answer.status == Status.INFEASIBLE, (search.kept == BLANK).all()
-        before = search.result
-        found = before._replace(
-            status=jnp.where(whole | ~solved, answer.status, jnp.int32(Status.SOLVED)),
-            solution=jnp.where(solved, answer.solution, BLANK),
-        )
-        no_worse = ~has_solution(before.status)
-        if knowledge.value is not None:
-            values = [knowledge.value(instance, x.solution) for x in (found, before)]
-            no_worse |= solved & (values[0] >= values[1])
-        accept = no_worse & (solved | refuted & whole)
-        result = jax.tree.map(lambda new, old: jnp.where(accept, new, old), found, before)
-        result = result._replace(solver_calls=before.solver_calls + 1)
-        core = answer.core & (search.kept != BLANK)
-        release_all = ~refuted | ~core.any() | (result.solver_calls >= MAX_CALLS - 1)
-        following = _Search(
-            result,
-            kept=blank_flagged(search.kept, core | release_all),
-            budget=jnp.where(solved | last, 0, search.budget - answer.spent),
-        )
-        return jax.tree.map(lambda new, old: jnp.where(asked, new, old), following, search)
 
-    search = _Search(start, kept, needs_solver.astype(jnp.float32))
-    if once:
-        return call_solver(search).result
-    return jax.lax.while_loop(lambda search: search.budget > 0, call_solver, search).result
+def ask_solver(
+    knowledge: KnowledgeBase, instance: Instance, search: Search, once: bool
+) -> Abduction:
+    """Guesses get half of what is left, so that the givens alone always get their turn."""
+    share = jnp.where(once | (search.kept == BLANK).all(), 1, 0.5)
+    return knowledge.abduce(instance, search.kept, search.budget * share)
+
+
+def take_answer(
+    knowledge: KnowledgeBase, instance: Instance, search: Search, answer: Abduction, once: bool
+) -> Search:
+    solved = has_solution(answer.status) & is_solution(knowledge, instance, answer.solution)
+    refuted, whole = answer.status == Status.INFEASIBLE, (search.kept == BLANK).all()
+    before = search.result
+    found = before._replace(
+        status=jnp.where(whole | ~solved, answer.status, jnp.int32(Status.SOLVED)),
+        solution=jnp.where(solved, answer.solution, BLANK),
+    )
+    no_worse = ~has_solution(before.status)
+    if knowledge.value is not None:
+        values = [knowledge.value(instance, x.solution) for x in (found, before)]
+        no_worse |= solved & (values[0] >= values[1])
+    accept = no_worse & (solved | refuted & whole)
+    result = jax.tree.map(lambda new, old: jnp.where(accept, new, old), found, before)
+    result = result._replace(solver_calls=before.solver_calls + 1)
+    core = answer.core & (search.kept != BLANK)
+    release_all = ~refuted | ~core.any() | (result.solver_calls >= MAX_CALLS - 1)
+    following = Search(
+        result,
+        kept=blank_flagged(search.kept, core | release_all),
+        budget=jnp.where(solved | once | whole, 0, search.budget - answer.spent),
+    )
+    # Under vmap this runs for finished instances too; their budget of 0 skipped the solver.
+    return jax.tree.map(lambda new, old: jnp.where(search.budget > 0, new, old), following, search)
 
 
 def _status(solved: Bool[Array, ""], infeasible: Bool[Array, ""]) -> Int[Array, ""]:

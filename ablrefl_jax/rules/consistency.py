@@ -1,28 +1,59 @@
 """Which rules an assignment breaks. Written for one assignment, which may hold blanks."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from ablrefl_jax.rules.table import literal_table, rows_of, sum_into
 from ablrefl_jax.rules.types import BLANK, Assignment, Rules
 
 BONUS = 10.0
 """The paper's points for an assignment with no inconsistency at all."""
 
 
-def _reach(rules: Rules, assignment: Assignment) -> Int[Array, "2 constraints"]:
+def counts(rules: Rules, assignment: Assignment) -> Int[Array, "constraints"]:
+    """Each constraint's weighted count of its true literals."""
+    assignment, table = jnp.asarray(assignment, jnp.int32), literal_table(rules)
+    if table is None:
+        true = (assignment[:, None] == jnp.arange(rules.num_values)).ravel()
+        return _by_constraint(rules, rows_of(true, rules.term_literal) * rules.term_weight)
+    value = jnp.clip(assignment, 0, rules.num_values - 1)
+    literals = jnp.arange(rules.num_variables) * rules.num_values + value
+    weights = rows_of(table.weights, literals) * (value == assignment)[:, None]
+    return sum_into(weights, rows_of(table.constraints, literals), rules.num_constraints)
+
+
+def _by_constraint(rules: Rules, terms: Int[Array, "terms *k"]) -> Int[Array, "constraints *k"]:
+    return sum_into(terms, rules.term_constraint, rules.num_constraints)
+
+
+def _reach(rules: Rules, assignment: Assignment) -> tuple[Int[Array, "constraints"], ...]:
     """Each constraint's least and greatest count, however its undecided literals fall."""
-    assignment = jnp.asarray(assignment)[:, None]
-    true = (assignment == jnp.arange(rules.num_values)).ravel()[rules.term_literal]
-    undecided = ((assignment == BLANK) & rules.domains).ravel()[rules.term_literal]
-    weight = rules.term_weight
-    extremes = jnp.stack([true | undecided & (weight < 0), true | undecided & (weight > 0)], -1)
-    return jax.ops.segment_sum(
-        extremes * weight[:, None],
-        rules.term_constraint,
-        rules.num_constraints,
-        indices_are_sorted=True,
-    ).T
+    blank, known = jnp.asarray(assignment) == BLANK, counts(rules, assignment)
+
+    def undecided(extreme: Callable[[Array, int], Array]) -> Array:
+        is_open = rows_of((blank[:, None] & rules.domains).ravel(), rules.term_literal)
+        return _by_constraint(rules, is_open * extreme(rules.term_weight, 0))
+
+    # Most checks are of complete assignments.
+    most = jax.lax.cond(blank.any(), lambda: known + undecided(jnp.maximum), lambda: known)
+    return known if _only_adds(rules) else known + undecided(jnp.minimum), most
+
+
+def _only_adds(rules: Rules) -> bool:
+    """Whether it is known that no weight is negative."""
+    table = literal_table(rules)
+    return table is not None and bool(table.weights.min() >= 0)
+
+
+def open_constraints(rules: Rules, assignment: Assignment) -> Bool[Array, "constraints"]:
+    """At least those that count a candidate."""
+    if _only_adds(rules):
+        return counts(rules, assignment) < rules.upper
+    return jnp.ones(rules.num_constraints, bool)
 
 
 def violated_constraints(rules: Rules, assignment: Assignment) -> Bool[Array, "constraints"]:
@@ -33,14 +64,18 @@ def violated_constraints(rules: Rules, assignment: Assignment) -> Bool[Array, "c
 
 def candidates(rules: Rules, assignment: Assignment) -> Bool[Array, "variables values"]:
     """The values of blank variables that no single constraint excludes: Sudoku's pencil marks."""
-    least, most = _reach(rules, assignment)
-    room_above, room_below = rules.upper - least, most - rules.lower
-    weight, constraint = rules.term_weight, rules.term_constraint
-    excluded = abs(weight) > jnp.where(weight > 0, room_above[constraint], room_below[constraint])
-    excluded &= weight != 0
-    counts = jax.ops.segment_sum(excluded.astype(jnp.int32), rules.term_literal, rules.domains.size)
+    table = literal_table(rules)
+    if table is not None and _only_adds(rules):
+        room = rows_of(rules.upper - counts(rules, assignment), table.constraints)
+        fits: Any = (table.weights <= jnp.maximum(room, 0)).all(-1)
+    else:
+        least, most = _reach(rules, assignment)
+        weight, constraint = rules.term_weight, rules.term_constraint
+        above, below = (rows_of(x, constraint) for x in (rules.upper - least, most - rules.lower))
+        excluded = abs(weight) > jnp.maximum(jnp.where(weight > 0, above, below), 0)
+        fits = sum_into(excluded.astype(jnp.int32), rules.term_literal, rules.domains.size) == 0
     blank = jnp.asarray(assignment)[:, None] == BLANK
-    return blank & rules.domains & (counts == 0).reshape(rules.domains.shape)
+    return blank & rules.domains & fits.reshape(rules.domains.shape)
 
 
 def violated_groups(rules: Rules, assignment: Assignment) -> Bool[Array, "groups"]:
@@ -67,7 +102,5 @@ def consistency_score(
 def literals_in_violation(rules: Rules, assignment: Assignment) -> Float[Array, "variables values"]:
     """For each literal, true or not, how many violated constraints count it."""
     violated = violated_constraints(rules, assignment).astype(jnp.float32)
-    counts = jax.ops.segment_sum(
-        violated[rules.term_constraint], rules.term_literal, rules.domains.size
-    )
-    return counts.reshape(rules.domains.shape)
+    terms = rows_of(violated, rules.term_constraint)
+    return sum_into(terms, rules.term_literal, rules.domains.size).reshape(rules.domains.shape)

@@ -5,20 +5,23 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Bool, Float, Int
 
+from ablrefl_jax.rules.consistency import counts
 from ablrefl_jax.rules.types import Assignment, Rules
 
 
+@jax.custom_jvp
 def signed_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """Compress counts of any size and sign to a range that suits a network."""
-    sign = jnp.where(x < 0, -1.0, 1.0)  # jnp.sign would lose the gradient at 0
-    return sign * jnp.log(1 + sign * x)  # log1p is several times slower
+    return jnp.copysign(jnp.log(1 + abs(x)), x)  # log1p is several times slower
+
+
+signed_log.defjvps(lambda tangent, _, x: tangent / (1 + abs(x)))  # abs alone has no slope at 0
 
 
 def _largest_weights(rules: Rules) -> Int[Array, "constraints"]:
     return jnp.ones_like(rules.lower).at[rules.term_constraint].max(abs(rules.term_weight))
 
 
-@jax.jit
 def scaled_weights(rules: Rules) -> Float[Array, "terms"]:
     """Each term's weight over the largest in its constraint."""
     return rules.term_weight / _largest_weights(rules)[rules.term_constraint]
@@ -35,8 +38,7 @@ def literal_graph(rules: Rules, givens: Assignment) -> jraph.GraphsTuple:
     num_literals, num_constraints = rules.domains.size, rules.num_constraints
     scale = _largest_weights(rules)
     objective = rules.objective.reshape(-1, 1) / jnp.maximum(abs(rules.objective).max(), 1)
-    true = (givens[:, None] == jnp.arange(rules.num_values)).ravel()[rules.term_literal]
-    used = jax.ops.segment_sum(true * rules.term_weight, rules.term_constraint, num_constraints)
+    used = counts(rules, givens)
     bounds = signed_log(jnp.stack([rules.lower - used, rules.upper - used], -1) / scale[:, None])
     return jraph.GraphsTuple(
         nodes=jax.scipy.linalg.block_diag(objective, bounds),

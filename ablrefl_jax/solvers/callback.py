@@ -1,5 +1,6 @@
 """The one bridge from JAX to the host."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from ablrefl_jax.solvers.errors import remember, with_own_errors
+from ablrefl_jax.solvers.errors import postpone, remember, with_own_errors
 
 # jax 0.10 copies an argument of 100 KiB or more on the thread pool that runs the callback, and
 # deadlocks when that pool is full, as it is on one core. So arguments travel in smaller pieces.
 _PIECE_BYTES = 96 * 1024
+# Devices and threads call back at once, and a user's solver need not be thread-safe.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def on_host(
@@ -27,12 +30,16 @@ def on_host(
     @jax.custom_batching.custom_vmap
     def batched(*arrays: Array) -> Any:
         shapes = [array.shape for array in arrays]
+        is_sharded = bool(jax.sharding.get_abstract_mesh().manual_axes)
 
         def call(pieces: list[list[Array]]) -> Any:
             joined = [np.concatenate([np.asarray(piece) for piece in each]) for each in pieces]
             try:
-                return function(*map(np.reshape, joined, shapes))
+                with _ONE_AT_A_TIME:
+                    return function(*map(np.reshape, joined, shapes))
             except BaseException as error:
+                if is_sharded and postpone(error):
+                    return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), results)
                 raise remember(error) from error
 
         rows = shapes[0][0]

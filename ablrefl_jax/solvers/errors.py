@@ -3,7 +3,8 @@
 import collections
 import functools
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 import jax
@@ -13,6 +14,7 @@ R = TypeVar("R")
 
 # Callbacks run on JAX's threads, and only the text of what they raise reaches the caller.
 _raised: collections.deque[tuple[str, BaseException]] = collections.deque(maxlen=8)
+_postponed: list[list[BaseException]] = []
 
 
 def remember(error: BaseException) -> RuntimeError:
@@ -20,6 +22,29 @@ def remember(error: BaseException) -> RuntimeError:
     token = uuid.uuid4().hex
     _raised.append((token, error))
     return RuntimeError(f"{error!r}; ablrefl_jax.with_own_errors raises it as it was [{token}]")
+
+
+@contextmanager
+def postponing_errors() -> Iterator[None]:
+    """Raise what a sharded callback raised only at the block's end, once all devices are done.
+
+    A device that stopped at once would leave the others waiting for it.
+    """
+    errors: list[BaseException] = []
+    _postponed.append(errors)
+    try:
+        yield
+    finally:
+        _postponed.pop()
+    if errors:
+        raise errors[0]
+
+
+def postpone(error: BaseException) -> bool:
+    """Whether `postponing_errors` has taken charge of `error`."""
+    for errors in _postponed[-1:]:
+        errors.append(error)
+    return bool(_postponed)
 
 
 def with_own_errors(function: Callable[P, R]) -> Callable[P, R]:

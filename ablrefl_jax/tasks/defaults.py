@@ -31,7 +31,7 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
 
 MODULES = {"sudoku": "sudoku", "clique": "graphs.task", "independent-set": "graphs.task"}
 
-SOLVERS = {"sudoku": ("minisat",), "clique": ("cp-sat",), "independent-set": ("cp-sat",)}
+SOLVERS = {"sudoku": ("minisat", "prolog"), "clique": ("cp-sat",), "independent-set": ("cp-sat",)}
 """The solvers of each task, its default first."""
 
 

@@ -20,11 +20,11 @@ from ablrefl_jax.formats.sudoku import Examples, read_sudoku, read_with_symbols
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
 from ablrefl_jax.networks.model import Network, make_network
 from ablrefl_jax.networks.proposal import Params, Proposal
-from ablrefl_jax.reflection.flags import reflect
 from ablrefl_jax.reflection.targets import solver_labelled_loss
 from ablrefl_jax.rules.types import BLANK, Instance, Rules
 from ablrefl_jax.solvers.conflicts import make_explainer
 from ablrefl_jax.solvers.knowledge import make_knowledge_base
+from ablrefl_jax.solvers.prolog import PrologSolver
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.solvers.types import Status
 from ablrefl_jax.tasks.sudoku_puzzles import generate_sudoku, sudoku_rules
@@ -37,12 +37,14 @@ from ablrefl_jax.training.data import (
     limit_labels,
     sample_stream,
 )
+from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.evaluation import evaluate
-from ablrefl_jax.training.inference import make_proposer, make_rectifier
+from ablrefl_jax.training.inference import make_solver
 from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import Batch, TrainStep, make_train_step
 
 BODIES = {"compact": CandidateBody, "paper": CellBody}
+SOLVERS: dict[str, Any] = {"minisat": SatSolver, "prolog": PrologSolver}
 
 MAX_EXAMPLES = 100_000
 GENERATED_FOR_TRAINING, GENERATED_FOR_TESTING = 10_000, 2_000
@@ -93,6 +95,7 @@ class Sudoku:
                 by_solver if config.labels == 0 else None,
                 priced=config.stages == 1,  # a price cannot follow so few finished rows a step
                 in_turn=config.body == "compact",
+                mesh=data_mesh(),
             )
 
         return lambda state, batch, key: step_for(_side(batch))(state, batch, key)
@@ -102,7 +105,7 @@ class Sudoku:
     ) -> Iterator[Answer]:
         solver_for = functools.cache(functools.partial(make_board_solver, config, params, options))
         typed = path == "-" and sys.stdin.isatty()
-        for examples, symbols in read_with_symbols(path, 1 if typed else 256, with_labels=False):
+        for examples, symbols in read_with_symbols(path, 1 if typed else 1024, with_labels=False):
             yield from solver_for(len(symbols))(examples.givens, symbols)
 
     def evaluate(
@@ -147,15 +150,12 @@ def make_board_solver(
 ) -> Callable[[Int[np.ndarray, "boards cells"], list[str]], Iterator[Answer]]:
     """Build `solve(givens, symbols)` for boards of one size."""
     rules = _rules(side)
-    knowledge = make_knowledge_base(rules, SatSolver(rules, None, options.time_limit))
-    propose = make_proposer(for_inference(network_for(config, side), knowledge, config), params)
-    rectify, explain = make_rectifier(knowledge, options.once), make_explainer(rules)
+    knowledge = make_knowledge_base(rules, SOLVERS[options.solver](rules, None, options.time_limit))
+    apply = for_inference(network_for(config, side), knowledge, config)
+    solver, explain = make_solver(apply, params, knowledge, options.once), make_explainer(rules)
 
     def solve(boards: Int[np.ndarray, "boards cells"], symbols: list[str]) -> Iterator[Answer]:
-        instances = Instance(boards)  # type: ignore[arg-type]
-        proposal = propose(instances)
-        intuition = proposal.logits.argmax(-1)
-        result = rectify(instances, intuition, reflect(proposal))
+        intuition, result = solver(Instance(boards))  # type: ignore[arg-type]
         for row, status in enumerate(map(Status, result.status)):
             infeasible = status == Status.INFEASIBLE
             yield Answer(

@@ -56,7 +56,7 @@ def evaluate(
     """
     propose = make_proposer(apply, params)
     once, default = make_rectifier(knowledge, once=True), make_rectifier(knowledge, once=False)
-    inspect = in_batches(partial(_inspect, rules, knowledge), 256)
+    inspect = in_batches(partial(_inspect, rules, knowledge))
     totals: dict[str, Any] = defaultdict(Counter)
 
     for index, batch in enumerate(batches):

@@ -21,8 +21,9 @@ from ablrefl_jax.rules.types import BLANK, Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase, make_knowledge_base
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import batch_sampler, fingerprint, is_labelled
-from ablrefl_jax.training.inference import in_batches, make_proposer, make_rectifier
-from ablrefl_jax.training.loop import make_optimiser, train_steps
+from ablrefl_jax.training.devices import data_mesh
+from ablrefl_jax.training.inference import make_proposer, make_solver
+from ablrefl_jax.training.loop import make_optimiser, resumed, train_steps
 from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import Batch, UnlabelledLoss, init_train_state, make_train_step
 
@@ -50,26 +51,22 @@ class ReflectiveSolver:
         self, network: Network, knowledge: KnowledgeBase, params: Params, config: TrainConfig
     ) -> None:
         self.network, self.knowledge, self.params = network, knowledge, params
-        self.apply, keep = for_inference(network, knowledge, config), config.keep
+        self.apply = for_inference(network, knowledge, config)
+
+        def flag(instance: Instance, proposal: Proposal) -> Array:
+            if knowledge.value is None:
+                return reflect(proposal)
+            return top_flags(proposal.flag_logits, instance.open, config.keep)
+
         self._propose = make_proposer(self.apply, params)
-        self._rectify = {once: make_rectifier(knowledge, once) for once in (False, True)}
-        self._top = in_batches(lambda instance, x: top_flags(x, instance.open, keep), 256)
+        self._solve = [make_solver(self.apply, params, knowledge, x, flag) for x in (False, True)]
 
     def propose(self, instances: Instance) -> Proposal:
         return _on_batch(self._propose, instances)
 
     def solve(self, instances: Instance, once: bool = False) -> Rectified:
         """Propose, reflect and `rectify`. Under an objective the answer is not proved best."""
-
-        def run(batch: Instance) -> Rectified:
-            proposal = self._propose(batch)
-            if self.knowledge.value is None:
-                flags = np.asarray(reflect(proposal))
-            else:
-                flags = self._top(batch, proposal.flag_logits)
-            return self._rectify[once](batch, proposal.logits.argmax(-1), flags)
-
-        return _on_batch(run, instances)
+        return _on_batch(self._solve[once], instances)[1]
 
 
 def _on_batch(function: Callable[[Instance], Any], instances: Instance) -> Any:
@@ -131,17 +128,18 @@ def fit(
         config.reflection_weight,
         None if is_labelled(examples).all() else _unlabelled_loss(knowledge, described, config),
         in_turn=True,
+        mesh=data_mesh(),
     )
     first = jax.tree.map(lambda x: x[0], instances)
     state = init_train_state(jax.jit(network.init)(jax.random.key(config.seed), first), optimiser)
     with _opened(out, config, examples, described) as run:
-        if run is not None and run.latest_step() is not None:
-            state = run.restore(state)
-        batch_at, params = batch_sampler(examples, config.batch_size, config.seed), state.params
-        for following, metrics in train_steps(config, step, state, batch_at, run):
-            params = following.params
-            report(int(following.step), metrics)
-    return ReflectiveSolver(network, knowledge, params, config)
+        batch_at = batch_sampler(examples, config.batch_size, config.seed)
+        state = resumed(config, step, state, batch_at, run)
+        steps = train_steps(config, step, state, batch_at, run)
+        for number, (following, metrics) in enumerate(steps, int(state.step) + 1):
+            state = following
+            report(number, metrics)
+    return ReflectiveSolver(network, knowledge, jax.device_get(state.params), config)
 
 
 def _unlabelled_loss(

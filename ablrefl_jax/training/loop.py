@@ -1,23 +1,31 @@
 """The one training loop."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.experimental import multihost_utils
+from jax.sharding import NamedSharding, PartitionSpec
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.solvers.errors import with_own_errors
+from ablrefl_jax.solvers.errors import postponing_errors, with_own_errors
 from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.data import fingerprint
+from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.step import Batch, TrainState, TrainStep
 
 if TYPE_CHECKING:
     from ablrefl_jax.training.runs import WritableRun
 
-SAVE_EVERY = 100
+REPORT_EVERY = 100
+SAVE_SECONDS = 15.0
 
 
 def make_optimiser(config: TrainConfig) -> optax.GradientTransformation:
@@ -43,6 +51,28 @@ def _squares(params: Params) -> Any:
     return jax.tree.map(choice, params)
 
 
+def resumed(
+    config: TrainConfig,
+    step: TrainStep,
+    state: TrainState,
+    batch_at: Callable[[int], Batch],
+    run: "WritableRun | None",
+) -> TrainState:
+    """The newest state of `run`, or else `state`. Every process gets that of the first."""
+    if run is not None and run.latest_step() is not None:
+        state = run.restore(state)
+    if config.stages > 1 and not state.carried:  # empty rows save a second compilation
+        shapes = jax.eval_shape(step, state, batch_at(1), jax.random.key(0))[0].carried
+        state = state._replace(carried=jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
+    if jax.process_count() == 1:
+        return state
+    own = fingerprint((np.frombuffer(repr(config).encode(), np.uint8), batch_at(1)))
+    digests = multihost_utils.process_allgather(np.frombuffer(own.encode(), np.uint8))
+    if (digests != digests[0]).any():
+        raise InputError("the processes differ in their settings or data")
+    return multihost_utils.broadcast_one_to_all(jax.device_get(state))
+
+
 def train_steps(
     config: TrainConfig,
     step: TrainStep,
@@ -56,33 +86,42 @@ def train_steps(
     A step's batch and key follow from its number, so a resumed run takes the very same steps.
     Once `should_stop()` is true, the loop saves and ends.
     """
-    root = jax.random.key(config.seed)
+    mesh = data_mesh()
+    everywhere = NamedSharding(mesh, PartitionSpec()) if mesh else None
 
     @with_own_errors
-    @jax.jit
+    @partial(jax.jit, in_shardings=everywhere, out_shardings=everywhere)
     def advance(state: TrainState, batch: Batch) -> Any:
-        return step(state, batch, jax.random.fold_in(root, state.step))
+        key = jax.random.fold_in(jax.random.key(config.seed), state.step)
+        state, metrics = step(state, batch, key)
+        names[:] = metrics
+        return state, jnp.stack(list(metrics.values()))  # one transfer instead of ten
 
-    if config.stages > 1 and not state.carried:  # empty rows save a second compilation
-        shapes = jax.eval_shape(step, state, batch_at(1), root)[0].carried
-        state = state._replace(carried=jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
+    names: list[str] = []
     # Restored and fresh states then share one compiled program.
-    state = jax.device_put(state, jax.local_devices()[0])
+    state = jax.device_put(jax.device_get(state), everywhere or jax.local_devices()[0])
     history = run.metrics() if run else []
-    started = time.monotonic() - (history[-1]["seconds"] if history else 0)
-    recent = []
+    started, last_save = time.monotonic() - (history[-1]["seconds"] if history else 0), -math.inf
+    recent, rows = [], []
     for number in range(int(state.step) + 1, config.steps + 1):
-        state, metrics = advance(state, batch_at(number))
-        metrics = jax.device_get(metrics)
-        recent.append(metrics)
-        stop = should_stop()
-        if stop or number % SAVE_EVERY == 0 or number == config.steps:
+        with postponing_errors():
+            state, metrics = advance(state, batch_at(number))
+        recent.append(np.asarray(metrics))
+        metrics = dict(zip(names, recent[-1], strict=True))
+        last, due = number == config.steps, number % REPORT_EVERY == 0
+        if jax.process_count() == 1:
+            stop = should_stop()
+        else:  # asking the others costs too much for every step
+            stop = due and multihost_utils.process_allgather(np.array(should_stop())).any()
+        if stop or due or last:
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.params)):
                 raise InputError(f"training diverged by step {number}; lower the learning rate")
-            means = {name: float(np.mean([row[name] for row in recent])) for name in metrics}
-            if run:
-                run.save(state, {"seconds": round(time.monotonic() - started, 2), **means})
+            means, now = zip(names, np.mean(recent, 0).tolist(), strict=True), time.monotonic()
+            rows.append({"step": number, "seconds": round(now - started, 2), **dict(means)})
             recent = []
+            if run and (stop or last or now > last_save + SAVE_SECONDS):
+                run.save(state, rows)
+                rows, last_save = [], time.monotonic()
         yield state, metrics
         if stop:
             return

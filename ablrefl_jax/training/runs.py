@@ -61,7 +61,7 @@ class Run:
             raise InputError(f"{self.path} has no checkpoint yet")
         sharding = jax.device_put(0, jax.local_devices()[0]).sharding
         try:
-            with ocp.StandardCheckpointer() as reader:
+            with ocp.StandardCheckpointer(multiprocessing_options=_alone()) as reader:
                 folder = self.path.resolve() / _CHECKPOINTS / str(step) / "default"
                 # What is carried has the shapes of the training data, which a reader may lack.
                 described: Any = ocp.StandardCheckpointHandler().metadata(folder)
@@ -79,10 +79,10 @@ class Run:
                 f"{self.path / _CHECKPOINTS / str(step)} is damaged, or does not match "
                 f"{_DESCRIPTION}. Move it away to go back to the checkpoint before it"
             ) from error
-        return saved["state"]
+        return jax.device_get(saved["state"])
 
     def metrics(self) -> list[dict[str, float]]:
-        """One row for each save up to the newest checkpoint: means over the steps between."""
+        """The rows up to the newest checkpoint: means over the steps between."""
         latest = self.latest_step()
         if latest is None:
             return []
@@ -104,15 +104,20 @@ class Run:
 class WritableRun(Run):
     """A run folder whose lock this process holds."""
 
-    def save(self, state: TrainState, metrics: dict[str, float]) -> None:
-        """Add a row of metrics and a checkpoint; a crash at any point leaves a usable run."""
-        step = int(state.step)
-        rows = [*self.metrics(), {"step": step, **metrics}]
+    def save(self, state: TrainState, new_rows: list[dict[str, float]]) -> None:
+        """Add rows of metrics and a checkpoint; a crash at any point leaves a usable run."""
+        state = jax.device_get(state)  # so that it restores on any devices
+        step, rows = int(state.step), [*self.metrics(), *new_rows]
         _write_whole(self.path / _METRICS, "".join(json.dumps(row) + "\n" for row in rows))
         contents = ocp.args.StandardSave({"state": state, "sha256": self._digest(state)})
         options = ocp.CheckpointManagerOptions(
-            max_to_keep=2, cleanup_tmp_directories=True, enable_async_checkpointing=False
+            max_to_keep=2,
+            cleanup_tmp_directories=True,
+            enable_async_checkpointing=False,
+            create=False,
+            multiprocessing_options=_alone(),
         )
+        (self.path / _CHECKPOINTS).mkdir(exist_ok=True)
         try:
             with ocp.CheckpointManager(
                 self.path.resolve() / _CHECKPOINTS, options=options
@@ -127,11 +132,15 @@ class WritableRun(Run):
 @contextmanager
 def open_for_training(
     path: str | Path, config: TrainConfig, data: dict[str, Any]
-) -> Iterator[WritableRun]:
+) -> Iterator[WritableRun | None]:
     """Start a run in a new or empty folder, or reopen one with the same settings and data.
 
-    `data` describes the examples, and identifies them by its "sha256".
+    `data` describes the examples, and identifies them by its "sha256". Of several processes the
+    first keeps the folder, and the others get None.
     """
+    if jax.process_index():
+        yield None
+        return
     path = Path(path)
     if path.exists() and not (path / _DESCRIPTION).exists():
         leftovers = {_LOCK, _DESCRIPTION + _PARTIAL}
@@ -156,6 +165,13 @@ def open_for_training(
         run = WritableRun(path)
         _refuse_changes(run, config, data["sha256"])
         yield run
+
+
+def _alone() -> Any:
+    """Orbax would otherwise wait for every process to take part."""
+    own = jax.process_index()
+    active = {own} if jax.process_count() > 1 else None
+    return ocp.options.MultiprocessingOptions(primary_host=own, active_processes=active)
 
 
 def _refuse_changes(run: Run, config: TrainConfig, data_digest: str) -> None:

@@ -13,11 +13,11 @@ def for_training(
 ) -> Apply | Recurrence:
     if config.stages == 1:
         return network.apply
-    if network.advance is None:
-        raise InputError("max-rounds needs a network that can go on from its state, by `advance`")
+    if network.advance is None or network.read is None:
+        raise InputError("max-rounds needs a network with `advance` and `read`, to go on from")
     if knowledge.value is not None:
         raise InputError("max-rounds halts at the first valid answer, so it suits no objective")
-    return Recurrence(network.advance, config.attempt_stages)
+    return Recurrence(network.advance, network.read, config.attempt_stages)
 
 
 def for_inference(network: Network, knowledge: KnowledgeBase, config: TrainConfig) -> Apply:

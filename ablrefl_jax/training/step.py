@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from ablrefl_jax.networks.deliberation import Recurrence
+from ablrefl_jax.networks.deliberation import Recurrence, fresh_state
 from ablrefl_jax.networks.proposal import Apply, Params, Proposal
 from ablrefl_jax.reflection.flags import fill_budget, reflect, sample_flags, with_givens
 from ablrefl_jax.reflection.losses import (
@@ -23,7 +24,7 @@ from ablrefl_jax.reflection.losses import (
 from ablrefl_jax.rules.types import BLANK, Instance
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.training.carrying import Carried, carry, take_up
-from ablrefl_jax.training.inference import over_examples
+from ablrefl_jax.training.devices import over_examples
 
 _BARRIER_WEIGHT = 0.03
 _PRICE_RATE = 1.0
@@ -63,6 +64,7 @@ def make_train_step(
     unlabelled_loss: UnlabelledLoss | None = None,
     priced: bool = False,
     in_turn: bool = False,
+    mesh: Mesh | None = None,
 ) -> TrainStep:
     """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.
 
@@ -74,27 +76,31 @@ def make_train_step(
     and falls otherwise, so a batch may use what others leave; but on some rules the price swings.
 
     Given a `Recurrence`, an example keeps its row and its state until it is solved or its attempt
-    ends, and the batch only fills the free rows. `in_turn` is as in `over_examples`.
+    ends, and the batch only fills the free rows. `in_turn` and `mesh` are as in `over_examples`.
     """
     has_objective = knowledge.value is not None
 
+    each = partial(over_examples, mesh=mesh)
     recurrent = isinstance(apply, Recurrence)
-    advance, attempt = apply if isinstance(apply, Recurrence) else _without_state(apply)
+    advance, read, attempt = apply if isinstance(apply, Recurrence) else _without_state(apply)
 
     def loss(params: Params, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Any:
         price = jnp.exp(state.log_price)
         noise_keys, flag_keys = jax.random.split(key, (2, len(batch.labels)))
-        forward = over_examples(partial(advance, params), in_turn)
         ages, memory = jnp.zeros(len(batch.labels), jnp.int32), None
         if recurrent:
-            shapes = jax.eval_shape(forward, batch.instances, noise_keys, None)[1]
-            fresh = batch, jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
-            ages, (batch, memory) = take_up(state.carried, fresh)
+            zeros = jax.vmap(partial(fresh_state, advance, params))(batch.instances, noise_keys)
+            ages, (batch, memory) = take_up(state.carried, (batch, zeros))
         instances = batch.instances
-        proposal, memory = forward(instances, noise_keys, memory)
+
+        def forward(instance: Instance, key: PRNGKeyArray, memory: Any) -> tuple[Proposal, Any]:
+            memory = advance(params, instance, key, memory)
+            return read(params, instance, memory), memory if recurrent else None
+
+        proposal, memory = each(forward, in_turn)(instances, noise_keys, memory)
 
         intuition, flag_logits = proposal.intuition, proposal.flag_logits
-        broken = jax.vmap(knowledge.breaks)(instances, with_givens(instances, intuition))
+        broken = each(knowledge.breaks)(instances, with_givens(instances, intuition))
         # Only an attempt's last proposal reaches the solver, and late ones are most like it.
         mask = instances.open & ((broken | has_objective) & (ages >= attempt // 2))[:, None]
         if has_objective:  # `top_flags` picks the flags, so their level does not matter
@@ -107,14 +113,14 @@ def make_train_step(
             flag_logits = fill_budget(flag_logits.ravel(), mask.ravel(), keep).reshape(mask.shape)
             size = optax.huber_loss(masked_mean(proposal.flag_logits - flag_logits, mask))
         flags = jax.vmap(partial(sample_flags, samples=samples))(flag_keys, flag_logits, mask)
-        rewards = jax.vmap(partial(consistency_gain, knowledge))(instances, intuition, flags)
+        rewards = each(partial(consistency_gain, knowledge))(instances, intuition, flags)
         flagged = flags.mean(1) if has_objective else reflect(proposal) & mask
         labelled = labelled_loss(proposal.logits, jnp.where(instances.open, batch.labels, BLANK))
         consistency = consistency_loss(flag_logits, flags, rewards, mask)
         unlabelled = jnp.float32(0)
         if unlabelled_loss is not None:
-            each = jax.vmap(unlabelled_loss, (0, 0, None))(instances, proposal, state.step)
-            unlabelled = masked_mean(each, (batch.labels == BLANK).all(-1))
+            losses = each(lambda one, proposed: unlabelled_loss(one, proposed, state.step))
+            unlabelled = masked_mean(losses(instances, proposal), (batch.labels == BLANK).all(-1))
         finished = ~broken | (ages + 1 == attempt)
         metrics = {
             "labelled_loss": labelled,
@@ -153,4 +159,5 @@ def make_train_step(
 
 
 def _without_state(apply: Apply) -> Recurrence:
-    return Recurrence(lambda params, instance, key, _: (apply(params, instance, key), None), 1)
+    """The proposal itself stands in for a state."""
+    return Recurrence(lambda *arguments: apply(*arguments[:-1]), lambda _, __, state: state, 1)

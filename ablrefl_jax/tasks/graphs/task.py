@@ -29,6 +29,7 @@ from ablrefl_jax.tasks.graphs.padding import pad_graph
 from ablrefl_jax.tasks.graphs.reflector import network_for, reads_dense
 from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, TrainingData
 from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.step import TrainStep, make_train_step
 
 GENERATED_FOR_TRAINING, GENERATED_FOR_TESTING = 6_000, 200
@@ -89,11 +90,13 @@ class GraphTask:
             config.samples,
             config.reflection_weight,
             energy,
+            mesh=data_mesh(),
         )
 
     def solve(
         self, config: TrainConfig, params: Params, path: str, options: SolveOptions
     ) -> Iterator[Answer]:
+        _refuse_processes()
         params = jax.device_put(params)
         for graph in read_graphs(path):
             if options.once:
@@ -113,6 +116,7 @@ class GraphTask:
         time_limit: float,
         advance: Advance,
     ) -> dict[str, Any]:
+        _refuse_processes()
         if path is None and not trained_on.get("held_out"):
             source, graphs = "newly generated", generate_graphs(GENERATED_FOR_TESTING, TEST_SEED)
         else:
@@ -125,6 +129,11 @@ class GraphTask:
             elif path is None:
                 raise InputError(f"{source} has changed since training; name a set with --data")
         return {"source": source, **evaluate_graphs(config, params, graphs, time_limit, advance)}
+
+
+def _refuse_processes() -> None:
+    if jax.process_count() > 1:
+        raise InputError("graphs are searched one at a time: give each process its own file")
 
 
 def _read_all(path: str | Path, advance: Advance = lambda _: None) -> list[Graph]:

@@ -1,0 +1,119 @@
+"""Abduction by SWI-Prolog's CLP(FD): the paper's first-order back end."""
+
+import json
+import math
+import queue
+import shutil
+import subprocess
+import weakref
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
+from ablrefl_jax.solvers.types import Abduction, Status
+
+_PROGRAM = Path(__file__).with_name("abduce.pl")
+_NO_LIMIT = 2**60
+
+
+class PrologSolver:
+    """A `Solver` for `rules`, with a `swipl` process for each core. It ignores the objective.
+
+    `inferences` and `seconds` are the budget of one instance. Its core is all the kept values.
+    A `swipl` that is missing or dies raises `OSError`.
+    """
+
+    def __init__(
+        self, rules: Rules, inferences: int | None = 10**9, seconds: float | None = None
+    ) -> None:
+        check_limits(inferences, seconds)
+        if shutil.which("swipl") is None:
+            raise OSError(
+                "the Prolog solver needs SWI-Prolog's swipl on the PATH: "
+                "apt install swi-prolog-nox, or brew install swi-prolog"
+            )
+        self._limits, self._rules = (inferences, seconds), _as_lists(rules)
+        self._idle: queue.SimpleQueue[subprocess.Popen[str]] = queue.SimpleQueue()
+        weakref.finalize(self, _end_all, self._idle)
+
+    def __call__(
+        self,
+        givens: Int[np.ndarray, "batch variables"],
+        kept: Int[np.ndarray, "batch variables"],
+        budget: Float[np.ndarray, "batch"],
+    ) -> Abduction:
+        def answer(row: int, meter: Meter) -> RowAnswer:
+            guessed = (givens[row] == BLANK) & (kept[row] != BLANK)
+            with meter.paused():
+                process = self._borrow()
+            limits = min(meter.work_left, _NO_LIMIT), min(1000 * meter.seconds_left, 10**9)
+            fixed = np.where(guessed, kept[row], givens[row]).tolist()
+            status, inferences, solution = _exchange(process, [fixed, *map(math.ceil, limits)])
+            self._idle.put(process)
+            meter.charge(inferences)
+            core = np.flatnonzero(guessed & (status == Status.INFEASIBLE))
+            return Status(status), solution if status == Status.SOLVED else BLANK, core
+
+        return answer_rows(answer, budget, givens.shape[1], self._limits)
+
+    def _borrow(self) -> "subprocess.Popen[str]":
+        try:
+            return self._idle.get_nowait()
+        except queue.Empty:
+            process = subprocess.Popen(
+                ["swipl", "--quiet", "-f", "none", "--no-packs", _PROGRAM],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                start_new_session=True,  # Ctrl-C is ours to handle
+            )
+            _exchange(process, self._rules)
+            return process
+
+
+def _as_lists(rules: Rules) -> list[Any]:
+    """The domains, the all-different groups and the other constraints, as abduce.pl reads them.
+
+    Only numbers, so no name of the user's reaches Prolog.
+    """
+    terms = defaultdict(list)
+    variables, values = divmod(np.asarray(rules.term_literal), rules.num_values)
+    described = np.column_stack([variables, values, rules.term_weight]).tolist()
+    for constraint, term in zip(rules.term_constraint.tolist(), described, strict=True):
+        terms[constraint].append(term)
+    distinct, counts = {}, []
+    for index, (lower, upper, group) in enumerate(
+        np.column_stack([rules.lower, rules.upper, rules.group]).tolist()
+    ):
+        if rules.group_kinds[group] == "all_different":
+            distinct[group] = [variable for variable, _, _ in terms[index]]
+        else:
+            counts.append([terms[index], lower, upper])
+    domains = [np.flatnonzero(row).tolist() for row in np.asarray(rules.domains)]
+    return [domains, list(distinct.values()), counts]
+
+
+def _exchange(process: Any, message: list[Any]) -> Any:
+    """Nested lists of integers are written alike in JSON and in Prolog."""
+    try:
+        print(f"{json.dumps(message)}.", file=process.stdin, flush=True)
+        return json.loads(process.stdout.readline())
+    except (OSError, ValueError) as error:
+        _end(process)
+        raise OSError(f"swipl ended without an answer (exit code {process.returncode})") from error
+
+
+def _end(process: "subprocess.Popen[str]") -> None:
+    process.kill()
+    process.communicate()
+
+
+def _end_all(processes: "queue.SimpleQueue[subprocess.Popen[str]]") -> None:
+    while not processes.empty():
+        _end(processes.get())

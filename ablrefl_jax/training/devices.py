@@ -1,0 +1,64 @@
+"""Spread examples over devices and processes."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
+
+from ablrefl_jax.solvers.rows import usable_cores
+
+_MOST_CPU_DEVICES = 8
+# XLA would abort a process in which one device waits 40 s for another's solver, or for Ctrl-Z.
+_PATIENCE = "--xla_cpu_collective_call_terminate_timeout_seconds=1000000"
+_QUIET = "--xla_cpu_collective_call_warn_stuck_timeout_seconds=1000000"
+
+
+def use_all_cores() -> None:
+    """Make each CPU core, up to eight, a device. Call it before JAX computes anything.
+
+    XLA runs a small network on one core of a device, so training needs this to use the others.
+    A count that you have given to JAX yourself stands.
+    """
+    flags = os.environ.get("XLA_FLAGS", "")
+    if jax.config.values["jax_num_cpu_devices"] < 0 and "host_platform_device_count" not in flags:
+        jax.config.update("jax_num_cpu_devices", min(usable_cores(), _MOST_CPU_DEVICES))
+    os.environ["XLA_FLAGS"] = f"{_PATIENCE} {_QUIET} {flags}".strip()
+
+
+def data_mesh(devices: Sequence[Any] | None = None) -> Mesh | None:
+    """One axis over `devices`, by default those of all processes; None for a single device."""
+    devices = jax.devices() if devices is None else devices
+    return Mesh(np.array(devices), ("examples",)) if len(devices) > 1 else None
+
+
+def over_examples(
+    function: Callable[..., Any], in_turn: bool = False, mesh: Mesh | None = None
+) -> Callable[..., Any]:
+    """`vmap`, with an equal share of the examples on each device of `mesh`.
+
+    With `in_turn` a CPU loops instead: one example's arrays fit the cache, and one that halts
+    early waits for no other. A callback in `function` sees only its own device's examples.
+    """
+
+    def local(*batches: Any) -> Any:
+        if in_turn and jax.default_backend() == "cpu":
+            return jax.lax.map(lambda example: function(*example), batches)
+        return jax.vmap(function)(*batches)
+
+    if mesh is None:
+        return local
+
+    def sharded(*batches: Any) -> Any:
+        count, rows = len(jax.tree.leaves(batches)[0]), PartitionSpec(mesh.axis_names)
+        spare = -count % mesh.size
+        padded = jax.tree.map(lambda x: jnp.concatenate([x, *[x[-1:]] * spare]), batches)
+        # Differentiate outside this. Inside, JAX takes a callback's result to be the same on all
+        # devices, and the gradient is silently wrong.
+        each = jax.shard_map(local, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False)
+        return jax.tree.map(lambda x: x[:count], each(*padded))
+
+    return sharded
