@@ -16,8 +16,8 @@ from ablrefl_jax.training.inference import make_proposer
 from ablrefl_jax.training.runs import Run
 from ablrefl_jax.training.stages import for_inference
 
-TRAINING = "--width 32 --rounds 8 --max-rounds 512 --steps 20000 --batch-size 8"
-TRAINING += " --learning-rate 0.006 --samples 2"
+TRAINING = "--width 32 --rounds 8 --max-rounds 512 --attempt-rounds 128 --steps 16000"
+TRAINING += " --batch-size 8 --learning-rate 0.006 --samples 2"
 
 
 def read(path: Path) -> np.ndarray:

@@ -2,14 +2,17 @@
 
 import itertools
 import json
+import shutil
 import sys
 from typing import NamedTuple
 
 import networkx as nx
+import pytest
 from hypothesis import strategies as st
 
 from ablrefl_jax import BLANK, bounded_count, make_rules
 
+needs_prolog = pytest.mark.skipif(not shutil.which("swipl"), reason="needs SWI-Prolog")
 COMMAND = [sys.executable, "-m", "ablrefl_jax"]
 
 # A shifted-rows grid, with cells removed while one solution remained.

@@ -22,7 +22,7 @@ GRAPH, OTHERS = nx.gnp_random_graph(20, 0.3, seed=0), [nx.complete_graph(25), nx
     ("problem", "body", "layouts"),
     [
         ("clique", ar.NodeBody(rounds=3), [(True, 32), (True, 128), (False, 64)]),
-        ("independent-set", ar.GatedGraphBody(8, 3), [(False, 64), (False, 256)]),
+        ("independent-set", ar.GatedGraphBody(8, 3), [(True, 32), (False, 64), (False, 256)]),
     ],
 )
 def test_padding_and_batch_neighbours_change_no_answer(problem, body, layouts):
@@ -41,9 +41,8 @@ def test_padding_and_batch_neighbours_change_no_answer(problem, body, layouts):
             np.testing.assert_allclose(batched[-1, :20], single[:20], atol=2e-3)
 
 
-@pytest.mark.parametrize("dense", [True, False])
-def test_an_epoch_has_a_handful_of_shapes(dense):
-    batch_at = graph_sampler(generate_graphs(200, seed=0), [], 4, seed=0, dense=dense)
+def test_an_epoch_has_a_handful_of_shapes():
+    batch_at = graph_sampler(generate_graphs(200, seed=0), [], 4, seed=0)
     shapes = {str(jax.tree.map(np.shape, batch_at(step))) for step in range(100)}
     assert 1 < len(shapes) <= 4
 
@@ -86,7 +85,7 @@ def test_training_works_from_labels_and_from_the_rules_alone(problem, labelled):
     config = make_config(problem, rounds=3, steps=100, samples=2)
     sample = [graph for graph in generate_graphs(200, seed=0) if len(graph.names) <= 32]
     labels = [label.chosen for label in best_sets(problem, sample)] if labelled else []
-    batch_at, optimiser = graph_sampler(sample, labels, 8, 0, True), optax.adam(0.01)
+    batch_at, optimiser = graph_sampler(sample, labels, 8, 0), optax.adam(0.01)
     state = ar.init_train_state(jax.jit(functools.partial(TASK.init, config))(KEY), optimiser)
     step, history = jax.jit(TASK.train_step(config, optimiser)), []
     for number in range(config.steps):

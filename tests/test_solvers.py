@@ -7,9 +7,18 @@ import time
 import numpy as np
 import pytest
 from hypothesis import given
-from oracles import Problem, partials, problems
+from oracles import Problem, needs_prolog, partials, problems
 
-from ablrefl_jax import BLANK, SatSolver, Status, at_most, make_rules, sudoku_rules
+from ablrefl_jax import (
+    BLANK,
+    PrologSolver,
+    SatSolver,
+    Status,
+    all_different,
+    at_most,
+    make_rules,
+    sudoku_rules,
+)
 from ablrefl_jax.solvers.conflicts import make_explainer
 
 
@@ -28,16 +37,31 @@ def pigeons(holes):
     )
 
 
+@pytest.mark.parametrize("solver", [SatSolver, pytest.param(PrologSolver, marks=needs_prolog)])
 @given(problems(), partials, partials)
-def test_abduction_agrees_with_brute_force(problem, givens, kept):
+def test_abduction_agrees_with_brute_force(solver, problem, givens, kept):
     kept = np.where(np.array(givens) == BLANK, kept, BLANK)
-    answer = ask(SatSolver(problem.rules()), givens, kept)
+    answer = ask(solver(problem.rules()), givens, kept)
     if expected := problem.completions(givens, kept):
         assert answer.status == Status.SOLVED
         assert answer.solution.tolist() in expected
     else:
         assert answer.status == Status.INFEASIBLE
         assert not problem.completions(givens, np.where(answer.core, kept, BLANK))
+
+
+@pytest.mark.parametrize("solver", [SatSolver, pytest.param(PrologSolver, marks=needs_prolog)])
+def test_all_different_beside_other_rules_agrees_with_brute_force(solver):
+    groups = [all_different("a", [0, 1, 2]), all_different("b", [2, 3])]
+    rules = make_rules(4, 3, [*groups, at_most("c", 1, [(0, 1), (3, 1)])], {1: [0, 2]})
+    every = np.array(list(itertools.product(range(3), repeat=4)))
+    valid = [len({a, b, c}) == 3 and c != d and (a, d) != (1, 1) and b != 1 for a, b, c, d in every]
+    rows = np.array(list(itertools.product(range(BLANK, 3), repeat=4)))
+    fits = ((rows[:, None] == every[valid]) | (rows[:, None] == BLANK)).all(-1)
+    answers = solver(rules)(rows, np.full_like(rows, BLANK), np.ones(len(rows)))
+    assert np.array_equal(answers.status, np.where(fits.any(-1), Status.SOLVED, Status.INFEASIBLE))
+    found = (answers.solution[:, None] == every[valid]).all(-1)
+    assert np.array_equal((found & fits).any(-1), fits.any(-1))
 
 
 def test_a_long_weighted_sum_is_encoded_exactly():

@@ -27,8 +27,11 @@ def set_up(options: argparse.Namespace) -> None:
     jax.distributed.initialize(
         address, count, own, cluster_detection_method="deactivate", coordinator_bind_address=address
     )
-    if own:  # only the first process prints results
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    # Only the first process prints results, and the CPU collectives print as they connect.
+    results = os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    if own == 0:
+        sys.stdout = open(results, "w", errors="backslashreplace")  # noqa: SIM115, PTH123
 
 
 def _cache_compilations() -> None:

@@ -1,5 +1,7 @@
 """Bodies that read an instance's own graph: `(instance, inputs) -> a state for each node`."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
 import jraph
@@ -32,8 +34,8 @@ class NodeBody(nn.Module):
         def one_round(_: nn.Module, h: Nodes) -> Nodes:
             said = nn.Dense(2 * half, name="message")(h)
             said = _LARGEST_EXPONENT * nn.tanh(said / 4)
-            near = jnp.log1p(neighbour_sum(instance, jnp.exp(said[:, :half])))
-            far = jnp.log1p(stranger_sum(instance, jnp.exp(said[:, half:])))
+            near = jnp.log(1 + neighbour_sum(instance, jnp.exp(said[:, :half])))
+            far = jnp.log(1 + stranger_sum(instance, jnp.exp(said[:, half:])))
             heard = jnp.concatenate([near, far], -1) / 4
             mixed = nn.Dense(2 * self.width, name="mix")(jnp.concatenate([h, heard], -1))
             contrast = nn.relu(said / 4 - heard)
@@ -48,7 +50,7 @@ class NodeBody(nn.Module):
 class GatedGraphBody(nn.Module):
     """The paper's body (Hu et al. 2025, 4.3): one GAT layer, then gated graph convolutions.
 
-    It needs the graph as a `jraph.GraphsTuple`. As in Li et al. 2015, the rounds share weights.
+    As in Li et al. 2015, the rounds share weights.
     """
 
     width: int = 64
@@ -56,27 +58,31 @@ class GatedGraphBody(nn.Module):
 
     @nn.compact
     def __call__(self, instance: Instance, inputs: Float[Array, "nodes features"]) -> Nodes:
-        graph, own = instance.graph, jnp.arange(len(inputs))
-        if not isinstance(graph, jraph.GraphsTuple):
-            raise ValueError("the paper's body needs edge lists: use pad_graph(..., dense=False)")
-
-        def attention(sent: Nodes, received: Nodes, _: None) -> Float[Array, "edges 1"]:
-            scores = nn.Dense(1, name="sender")(sent) + nn.Dense(1, name="receiver")(received)
-            return nn.leaky_relu(scores, 0.2)
-
-        with_loops = graph._replace(
-            nodes=inputs,
-            senders=jnp.concatenate([graph.senders, own]),
-            receivers=jnp.concatenate([graph.receivers, own]),
-        )
-        attended = jraph.GAT(nn.Dense(self.width, name="query"), attention)(with_loops).nodes
+        query = nn.Dense(self.width, name="query")(inputs)
+        sent, received = (nn.Dense(1, name=name)(query) for name in ("sender", "receiver"))
+        attended = nn.leaky_relu(_attend(instance.graph, query, sent[:, 0], received[:, 0]))
         # Nodes with the same neighbours would otherwise be equal from here on.
         state = nn.tanh(attended + nn.Dense(self.width, name="skip")(inputs))
+        scale = jnp.maximum(neighbour_sum(instance, jnp.ones((len(inputs), 1))), 1) ** -0.5
 
         def one_round(_: nn.Module, h: Nodes) -> Nodes:
-            convolve = jraph.GraphConvolution(nn.Dense(self.width, name="message"))
-            return nn.GRUCell(self.width, name="gate")(h, convolve(graph._replace(nodes=h)).nodes)[
-                0
-            ]
+            heard = neighbour_sum(instance, nn.Dense(self.width, name="message")(h) * scale) * scale
+            return nn.GRUCell(self.width, name="gate")(h, heard)[0]
 
         return repeat_round(self, one_round, state, self.rounds)
+
+
+def _attend(
+    graph: Any, values: Nodes, sent: Float[Array, "nodes"], received: Float[Array, "nodes"]
+) -> Nodes:
+    """Each node's mean of its own and its neighbours' values, weighted as by Veličković et al."""
+    count = len(values)
+    if not isinstance(graph, jraph.GraphsTuple):
+        scores = nn.leaky_relu(sent + received[:, None], 0.2)
+        return nn.softmax(scores, where=graph | jnp.eye(count, dtype=bool)) @ values
+    senders, receivers = (
+        jnp.append(x, jnp.arange(count)) for x in (graph.senders, graph.receivers)
+    )
+    scores = nn.leaky_relu(sent[senders] + received[receivers], 0.2)
+    shares = jraph.segment_softmax(scores, receivers, count)
+    return jraph.segment_sum(shares[:, None] * values[senders], receivers, count)

@@ -14,6 +14,12 @@ from ablrefl_jax.rules.node_sets import chosen_nodes, conflict_sum
 from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask
 
 
+def node_noise(key: PRNGKeyArray, size: int) -> Float[Array, "size 2"]:
+    """It breaks the ties between like nodes. A key for each makes it the same under padding."""
+    draw = jax.vmap(lambda node: jax.random.uniform(jax.random.fold_in(key, node), (2,)))
+    return 4 * draw(jnp.arange(size)) - 2
+
+
 class SetReflectionHead(nn.Module):
     """Each node's flag logit, for a given set: the network's doubt, plus a learned correction.
 
@@ -58,10 +64,8 @@ class ReflectiveGraphNetwork(nn.Module):
         self, instance: Instance, key: PRNGKeyArray, incumbent: Assignment | None = None
     ) -> Proposal:
         size = len(instance.givens)
-        # Noise breaks the ties between like nodes. A key for each makes it the same under padding.
-        noise = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(key, i), (2,)))
-        inputs = [jnp.reshape(jnp.asarray(instance.features), (size, -1))]
-        state = self.body(instance, jnp.concatenate([*inputs, 4 * noise(jnp.arange(size)) - 2], -1))
+        features = jnp.reshape(jnp.asarray(instance.features), (size, -1))
+        state = self.body(instance, jnp.concatenate([features, node_noise(key, size)], -1))
         preference = 3 * nn.Dense(1, name="intuition")(state)[:, 0] - 2
         givens = jnp.asarray(instance.givens)[:, None]
         logits = jnp.stack([jnp.zeros(size), preference], -1)

@@ -45,7 +45,7 @@ reply(Term) :- write(Term), nl, flush_output.
 solve([Sets, Distinct, Counts], Fixed, Values) :-
     maplist(variable, Sets, Fixed, Values),
     Table =.. [values|Values],
-    maplist(distinct(Table), Distinct),
+    maplist(different(Table), Distinct),
     maplist(count(Table), Counts),
     labeling([ff], Values).
 
@@ -54,7 +54,7 @@ variable(Set, Value, Value) :- once(fdset_member(Value, Set)).
 
 value_at(Table, Index, Value) :- Place is Index + 1, arg(Place, Table, Value).
 
-distinct(Table, Indices) :-
+different(Table, Indices) :-
     maplist(value_at(Table), Indices, Values),
     all_distinct(Values).
 

@@ -67,7 +67,7 @@ class PrologSolver:
             return self._idle.get_nowait()
         except queue.Empty:
             process = subprocess.Popen(
-                ["swipl", "--quiet", "-f", "none", "--no-packs", _PROGRAM],
+                ["swipl", "--quiet", "--on-error=halt", "-f", "none", "--no-packs", _PROGRAM],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,

@@ -36,29 +36,34 @@ def data_mesh(devices: Sequence[Any] | None = None) -> Mesh | None:
 
 
 def over_examples(
-    function: Callable[..., Any], in_turn: bool = False, mesh: Mesh | None = None
+    function: Callable[..., Any],
+    in_turn: bool = False,
+    mesh: Mesh | None = None,
+    shared: tuple[Any, ...] = (),
 ) -> Callable[..., Any]:
-    """`vmap`, with an equal share of the examples on each device of `mesh`.
+    """Map `function(*shared, *example)` as `vmap` does, with equal shares on `mesh`'s devices.
 
+    Pass parameters as `shared`: JAX cannot differentiate what a sharded function closes over.
     With `in_turn` a CPU loops instead: one example's arrays fit the cache, and one that halts
     early waits for no other. A callback in `function` sees only its own device's examples.
     """
 
-    def local(*batches: Any) -> Any:
+    def local(shared: tuple[Any, ...], batches: tuple[Any, ...]) -> Any:
         if in_turn and jax.default_backend() == "cpu":
-            return jax.lax.map(lambda example: function(*example), batches)
-        return jax.vmap(function)(*batches)
+            return jax.lax.map(lambda example: function(*shared, *example), batches)
+        return jax.vmap(lambda example: function(*shared, *example))(batches)
 
-    if mesh is None:
-        return local
-
-    def sharded(*batches: Any) -> Any:
+    def mapped(*batches: Any) -> Any:
+        if mesh is None:
+            return local(shared, batches)
         count, rows = len(jax.tree.leaves(batches)[0]), PartitionSpec(mesh.axis_names)
         spare = -count % mesh.size
         padded = jax.tree.map(lambda x: jnp.concatenate([x, *[x[-1:]] * spare]), batches)
         # Differentiate outside this. Inside, JAX takes a callback's result to be the same on all
         # devices, and the gradient is silently wrong.
-        each = jax.shard_map(local, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False)
-        return jax.tree.map(lambda x: x[:count], each(*padded))
+        sharded = jax.shard_map(
+            local, mesh=mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False
+        )
+        return jax.tree.map(lambda x: x[:count], sharded(shared, padded))
 
-    return sharded
+    return mapped

@@ -84,6 +84,10 @@ def make_train_step(
     recurrent = isinstance(apply, Recurrence)
     advance, read, attempt = apply if isinstance(apply, Recurrence) else _without_state(apply)
 
+    def forward(params: Params, instance: Instance, key: PRNGKeyArray, memory: Any) -> Any:
+        memory = advance(params, instance, key, memory)
+        return read(params, instance, memory), memory if recurrent else None
+
     def loss(params: Params, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Any:
         price = jnp.exp(state.log_price)
         noise_keys, flag_keys = jax.random.split(key, (2, len(batch.labels)))
@@ -93,11 +97,7 @@ def make_train_step(
             ages, (batch, memory) = take_up(state.carried, (batch, zeros))
         instances = batch.instances
 
-        def forward(instance: Instance, key: PRNGKeyArray, memory: Any) -> tuple[Proposal, Any]:
-            memory = advance(params, instance, key, memory)
-            return read(params, instance, memory), memory if recurrent else None
-
-        proposal, memory = each(forward, in_turn)(instances, noise_keys, memory)
+        proposal, memory = each(forward, in_turn, shared=(params,))(instances, noise_keys, memory)
 
         intuition, flag_logits = proposal.intuition, proposal.flag_logits
         broken = each(knowledge.breaks)(instances, with_givens(instances, intuition))
@@ -119,7 +119,7 @@ def make_train_step(
         consistency = consistency_loss(flag_logits, flags, rewards, mask)
         unlabelled = jnp.float32(0)
         if unlabelled_loss is not None:
-            losses = each(lambda one, proposed: unlabelled_loss(one, proposed, state.step))
+            losses = each(lambda at, one, its: unlabelled_loss(one, its, at), shared=(state.step,))
             unlabelled = masked_mean(losses(instances, proposal), (batch.labels == BLANK).all(-1))
         finished = ~broken | (ages + 1 == attempt)
         metrics = {

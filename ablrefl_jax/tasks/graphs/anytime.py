@@ -24,7 +24,6 @@ from ablrefl_jax.tasks.graphs.local_search import make_burst
 from ablrefl_jax.tasks.graphs.padding import pad_graph
 from ablrefl_jax.tasks.graphs.reflector import (
     expected_seconds,
-    reads_dense,
     reflect_on,
     repair_once,
 )
@@ -39,7 +38,7 @@ _IF_PROVED = 0.1  # seconds, for an intuition that can only be shown
 
 def solve_once(config: TrainConfig, params: Params, graph: Graph, seconds: float) -> Answer:
     """One pass of the network and at most one solver call. It fails if a conflict is unflagged."""
-    instance = pad_graph(graph, reads_dense(config))
+    instance = pad_graph(graph)
     intuition, flags, _ = reflect_on(config, params, instance, Meter(None, None))
     result = repair_once(config.task, instance, intuition, flags, seconds)
     chosen = np.asarray(result.solution) == 1 if has_solution(result.status) else None
@@ -59,7 +58,7 @@ def solve_anytime(config: TrainConfig, params: Params, graph: Graph, meter: Mete
     instance, began = None, meter.elapsed
     affordable = min(meter.seconds_left * 0.6, _IF_PROVED if best.proved else math.inf)
     if not meter.exhausted and expected_seconds(config, graph.adjacency) < affordable:
-        instance = pad_graph(graph, reads_dense(config))
+        instance = pad_graph(graph)
         intuition, flags, _ = reflect_on(config, params, instance, meter)
         # An unflagged conflict is what a refuted call would release.
         clashing = clashing_nodes(config.task, graph.adjacency, intuition & ~flags)

@@ -22,13 +22,13 @@ def split(graphs: Sequence[Graph], seed: int) -> tuple[list[Graph], list[Graph]]
 
 
 def graph_sampler(
-    graphs: Sequence[Graph], labels: Sequence[NodeSet], batch_size: int, seed: int, dense: bool
+    graphs: Sequence[Graph], labels: Sequence[NodeSet], batch_size: int, seed: int
 ) -> Callable[[int], Batch]:
     """The batch of each step. The first graphs have the `labels`.
 
     A batch holds graphs of one padded size: `batch_size` of the smallest, and fewer of a larger.
     """
-    sizes = np.array([padded_size(graph.adjacency, dense) for graph in graphs])
+    sizes = np.array([padded_size(graph.adjacency) for graph in graphs])
     if sizes.max() > LARGEST_BATCHED:
         raise InputError("training takes graphs of up to 16,383 nodes and 131,072 edges")
 
@@ -37,7 +37,7 @@ def graph_sampler(
         label: Any = np.full(sizes[index], BLANK, np.int32)
         if index < len(labels):
             label[: len(labels[index])] = labels[index]
-        return Batch(pad_graph(graphs[index], dense), label)
+        return Batch(pad_graph(graphs[index]), label)
 
     def batch_at(step: int) -> Batch:
         generator = np.random.default_rng([seed, 1, step])

@@ -16,7 +16,7 @@ from ablrefl_jax.tasks.graphs.anytime import solve_anytime
 from ablrefl_jax.tasks.graphs.controls import cpsat_alone, local_search_alone
 from ablrefl_jax.tasks.graphs.labels import best_sets
 from ablrefl_jax.tasks.graphs.padding import pad_graph
-from ablrefl_jax.tasks.graphs.reflector import reads_dense, reflect_on, repair_once
+from ablrefl_jax.tasks.graphs.reflector import reflect_on, repair_once
 from ablrefl_jax.training.config import TrainConfig
 
 METHODS = {
@@ -49,7 +49,7 @@ def try_methods(
         return int(chosen.sum())
 
     clock = Meter(None, None)
-    instance = pad_graph(graph, reads_dense(config))
+    instance = pad_graph(graph)
     intuition, reflected, doubted = reflect_on(config, params, instance, clock)
     proposing = clock.elapsed
     yield "network", Outcome(size_of(intuition), 0, 0, proposing)

@@ -37,15 +37,10 @@ def network_for(config: TrainConfig) -> Network:
     return make_graph_network(config.task, BODIES[config.body](config.width, config.rounds))
 
 
-def reads_dense(config: TrainConfig) -> bool:
-    return config.body != "paper"
-
-
 def expected_seconds(config: TrainConfig, adjacency: sparse.csr_array) -> float:
     """Roughly what a pass of the network takes on a CPU, with its features."""
-    size = padded_size(adjacency, reads_dense(config))
-    is_dense = reads_dense(config) and size <= LARGEST_DENSE
-    edges = 0 if is_dense else padded_edges(adjacency, size)
+    size = padded_size(adjacency)
+    edges = 0 if size <= LARGEST_DENSE else padded_edges(adjacency, size)
     return _SECONDS_A_NUMBER * config.rounds * config.width * (edges + config.width * size / 3)
 
 

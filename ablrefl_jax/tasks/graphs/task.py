@@ -26,7 +26,7 @@ from ablrefl_jax.tasks.graphs.evaluation import evaluate_graphs
 from ablrefl_jax.tasks.graphs.generated import generate_graphs
 from ablrefl_jax.tasks.graphs.labels import best_sets, digest
 from ablrefl_jax.tasks.graphs.padding import pad_graph
-from ablrefl_jax.tasks.graphs.reflector import network_for, reads_dense
+from ablrefl_jax.tasks.graphs.reflector import network_for
 from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, TrainingData
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.devices import data_mesh
@@ -65,11 +65,11 @@ class GraphTask:
             "sha256": digest(whole),
         }
         sets = [label.chosen for label in labels]
-        sampler = graph_sampler(graphs, sets, config.batch_size, config.seed, reads_dense(config))
+        sampler = graph_sampler(graphs, sets, config.batch_size, config.seed)
         return TrainingData(description, sampler)
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
-        return network_for(config).init(key, pad_graph(np.zeros((1, 1)), reads_dense(config)))
+        return network_for(config).init(key, pad_graph(np.zeros((1, 1))))
 
     def train_step(self, config: TrainConfig, optimiser: optax.GradientTransformation) -> TrainStep:
         cooling = optax.linear_schedule(

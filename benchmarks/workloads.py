@@ -1,0 +1,158 @@
+"""Each network with its loss on one batch, in JAX and in PyTorch.
+
+The flags and rewards are drawn beforehand, so that no solver's time blurs the comparison.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import networkx as nx
+import numpy as np
+import torch
+from torch import Tensor
+from twins import boards, common, graphs
+
+import ablrefl_jax as ar
+from ablrefl_jax.networks.bodies import quick_noise
+from ablrefl_jax.networks.graph_model import node_noise
+from ablrefl_jax.tasks import sudoku
+from ablrefl_jax.tasks.defaults import make_config
+from ablrefl_jax.tasks.graphs import reflector
+
+NETWORKS = {
+    "sudoku": make_config("sudoku"),
+    "graph": make_config("independent-set"),
+    "paper-sudoku": make_config("sudoku", "paper"),
+    "paper-graph": make_config("independent-set", "paper"),
+}
+NODES, TEMPERATURE = 32, 0.2
+
+
+class Data(NamedTuple):
+    instances: ar.Instance
+    labels: np.ndarray | None
+    flags: np.ndarray
+    rewards: np.ndarray
+
+
+class Functions(NamedTuple):
+    """Both take the weights and the noise: a key in JAX, and a tensor or None in PyTorch."""
+
+    forward: Callable[..., Any]
+    loss: Callable[..., Any]
+
+
+def make_data(name: str, batch: int) -> Data:
+    generator, samples = np.random.default_rng(0), NETWORKS[name].samples
+    if "sudoku" in name:
+        givens, labels = map(np.int32, ar.generate_sudoku(batch, seed=0))
+        instances, labels = ar.Instance(givens), np.where(givens == ar.BLANK, labels, ar.BLANK)
+    else:
+        sizes = generator.integers(NODES // 2, NODES + 1, batch).tolist()
+        each = (nx.gnp_random_graph(size, 0.2, seed) for seed, size in enumerate(sizes))
+        instances, labels = ar.stack_instances([ar.pad_graph(x, size=NODES) for x in each]), None
+    flags = generator.random((batch, samples, instances.givens.shape[1])) < 0.3
+    return Data(instances, labels, flags, generator.random((batch, samples), np.float32))
+
+
+def network_of(name: str) -> Any:
+    config = NETWORKS[name]
+    return sudoku.network_for(config, 9) if "sudoku" in name else reflector.network_for(config)
+
+
+def make_params(name: str, data: Data) -> Any:
+    """Initial weights, shaken so that none is zero."""
+    first, generator = jax.tree.map(lambda x: x[0], data.instances), np.random.default_rng(0)
+    params = jax.jit(network_of(name).init)(jax.random.key(0), first)
+    return jax.tree.map(lambda x: np.float32(x + generator.normal(0, 0.02, x.shape)), params)
+
+
+def in_jax(name: str, mesh: Any = None) -> Functions:
+    """As the task's training step maps the network. The functions take the data last."""
+    config, apply = NETWORKS[name], network_of(name).apply
+
+    def forward(params: Any, key: Any, data: Data) -> Any:
+        keys = jax.random.split(key, len(data.flags))
+        return ar.over_examples(apply, True, mesh, (params,))(data.instances, keys)
+
+    def loss(params: Any, key: Any, data: Data) -> Any:
+        (logits, flag_logits), mask = forward(params, key, data), data.instances.open
+        if data.labels is None:
+            energy = partial(ar.set_energy, config.task, temperature=TEMPERATURE)
+            intuition = jax.vmap(energy)(data.instances, logits).mean()
+        else:
+            intuition = ar.labelled_loss(logits, data.labels)
+        reflection = ar.consistency_loss(flag_logits, data.flags, data.rewards, mask)
+        reflection += ar.size_loss(flag_logits, mask, config.keep)
+        return intuition + config.reflection_weight * reflection
+
+    return Functions(forward, loss)
+
+
+def noise_of(name: str, key: Any, batch: int) -> np.ndarray:
+    """What the JAX network draws, for a twin that is to give the same outputs."""
+    draw = partial(quick_noise, count=729) if "sudoku" in name else partial(node_noise, size=NODES)
+    return np.array(jax.vmap(draw)(jax.random.split(key, batch)))
+
+
+def in_torch(name: str, data: Data, form: str, device: str = "cpu") -> Functions:
+    """`form` is "eager", "compiled" or "edge list"."""
+    config, tensor = NETWORKS[name], partial(torch.tensor, device=device)
+    maybe_compiled = partial(torch.compile, dynamic=False) if form == "compiled" else lambda f: f
+    mask, flags, rewards = map(tensor, (np.asarray(data.instances.open), data.flags, data.rewards))
+    make = _board_twin if "sudoku" in name else _graph_twin
+    prepare, network, intuition_loss = make(name, data, form == "edge list", tensor, maybe_compiled)
+
+    def loss(weights: common.Weights, *inputs: Any) -> Tensor:
+        logits, flag_logits = network(weights, *inputs)
+        reflection = common.reflection_loss(flag_logits, flags, rewards, mask, config.keep)
+        return intuition_loss(logits) + config.reflection_weight * reflection
+
+    def prepared(function: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda weights, noise=None: function(weights, *prepare(noise))
+
+    return Functions(*(prepared(maybe_compiled(x)) for x in (network, loss)))
+
+
+def _board_twin(name: str, data: Data, edge_list: bool, tensor: Any, compiled: Any) -> Any:
+    givens, labels = tensor(data.instances.givens).long(), tensor(data.labels).long()
+    structure, rounds = boards.make_structure(givens.device), NETWORKS[name].rounds
+    candidates = compiled(boards.candidates)
+
+    def prepare(noise: Tensor | None) -> tuple[Any, ...]:
+        """What has shapes that depend on the data, and so stays outside `torch.compile`."""
+        if "paper" in name:
+            return ()
+        live = candidates(structure, givens)
+        noise = torch.rand(live.shape, device=live.device) - 0.5 if noise is None else noise
+        return live, None if edge_list else boards.pack(structure, live), noise
+
+    def network(weights: common.Weights, *inputs: Any) -> tuple[Tensor, Tensor]:
+        if inputs:
+            live, state = inputs[0], boards.compact_body(weights, structure, *inputs, rounds)
+        else:
+            live, state = None, boards.cell_body(weights, structure, givens, rounds, edge_list)
+        return boards.heads(weights, structure, givens, live, state)
+
+    return prepare, network, partial(common.labelled_loss, labels=labels)
+
+
+def _graph_twin(name: str, data: Data, edge_list: bool, tensor: Any, _: Any) -> Any:
+    adjacency = tensor(data.instances.graph).float()
+    graph, receivers, senders = adjacency.nonzero().T
+    edges = torch.stack([senders, receivers]) + graph * NODES if edge_list else None
+    real = tensor(data.instances.mask).float()[..., None]
+    batch = graphs.Graphs(tensor(data.instances.features).flatten(2), real, adjacency, edges)
+    body = graphs.gated_body if "paper" in name else graphs.node_body
+
+    def prepare(noise: Tensor | None) -> tuple[Tensor]:
+        shape = len(real), NODES, 2
+        return (4 * torch.rand(shape, device=real.device) - 2 if noise is None else noise,)
+
+    def network(weights: common.Weights, noise: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = torch.cat([batch.features, noise], -1)
+        return graphs.heads(weights, batch, body(weights, batch, inputs, NETWORKS[name].rounds))
+
+    return prepare, network, partial(graphs.energy, batch, temperature=TEMPERATURE)
