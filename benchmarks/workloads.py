@@ -18,7 +18,7 @@ import ablrefl_jax as ar
 from ablrefl_jax.networks.bodies import quick_noise
 from ablrefl_jax.networks.graph_model import node_noise
 from ablrefl_jax.tasks import sudoku
-from ablrefl_jax.tasks.defaults import make_config
+from ablrefl_jax.tasks.defaults import in_turn, make_config
 from ablrefl_jax.tasks.graphs import reflector
 
 NETWORKS = {
@@ -75,7 +75,7 @@ def in_jax(name: str, mesh: Any = None) -> Functions:
 
     def forward(params: Any, key: Any, data: Data) -> Any:
         keys = jax.random.split(key, len(data.flags))
-        return ar.over_examples(apply, True, mesh, (params,))(data.instances, keys)
+        return ar.over_examples(apply, in_turn(config), mesh, (params,))(data.instances, keys)
 
     def loss(params: Any, key: Any, data: Data) -> Any:
         (logits, flag_logits), mask = forward(params, key, data), data.instances.open

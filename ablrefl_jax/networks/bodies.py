@@ -28,8 +28,9 @@ def repeat_round(
     body: nn.Module, one_round: Callable[[nn.Module, Array], Array], state: Array, rounds: int
 ) -> Array:
     """Apply a round repeatedly, with shared weights."""
-    # Recomputing a round in the backward pass beats storing it: its arrays stay in the cache.
-    step = nn.remat(lambda module, h, _: (one_round(module, h), None), prevent_cse=False)
+    # All but the matrix products are quicker to recompute in the backward pass than to store.
+    policy = jax.checkpoint_policies.dots_saveable
+    step = nn.remat(lambda own, h, _: (one_round(own, h), None), prevent_cse=False, policy=policy)
     scan = nn.scan(step, variable_broadcast="params", split_rngs={"params": False}, length=rounds)
     return scan(body, state, None)[0]
 

@@ -38,6 +38,9 @@ def answer_rows(
             answers.core[row, core], answers.spent[row] = True, meter.spent
 
     # Never on the main thread, where MiniSAT would take over the SIGINT handler.
+    if min(len(rows), usable_cores()) < 2 and threading.current_thread() != threading.main_thread():
+        work()
+        return answers
     with ThreadPoolExecutor(usable_cores()) as pool:
         try:
             for job in [pool.submit(work) for _ in rows[: usable_cores()]]:

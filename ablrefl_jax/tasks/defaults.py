@@ -35,6 +35,11 @@ SOLVERS = {"sudoku": ("minisat", "prolog"), "clique": ("cp-sat",), "independent-
 """The solvers of each task, its default first."""
 
 
+def in_turn(config: TrainConfig) -> int:
+    """How many examples a CPU takes at a time. Packed boards differ in size, so go one by one."""
+    return 1 if (config.task, config.body) == ("sudoku", "compact") else 8
+
+
 def with_max_rounds(config: TrainConfig, max_rounds: int | None) -> TrainConfig:
     """The same settings with another limit on the rounds, if one is given."""
     if max_rounds is None:

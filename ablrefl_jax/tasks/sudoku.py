@@ -27,6 +27,7 @@ from ablrefl_jax.solvers.knowledge import make_knowledge_base
 from ablrefl_jax.solvers.prolog import PrologSolver
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.solvers.types import Status
+from ablrefl_jax.tasks.defaults import in_turn
 from ablrefl_jax.tasks.sudoku_puzzles import generate_sudoku, sudoku_rules
 from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, TrainingData
 from ablrefl_jax.training.config import TrainConfig
@@ -94,7 +95,7 @@ class Sudoku:
                 config.reflection_weight,
                 by_solver if config.labels == 0 else None,
                 priced=config.stages == 1,  # a price cannot follow so few finished rows a step
-                in_turn=config.body == "compact",
+                in_turn=in_turn(config),
                 mesh=data_mesh(),
             )
 

@@ -37,21 +37,26 @@ def data_mesh(devices: Sequence[Any] | None = None) -> Mesh | None:
 
 def over_examples(
     function: Callable[..., Any],
-    in_turn: bool = False,
+    in_turn: int = 0,
     mesh: Mesh | None = None,
     shared: tuple[Any, ...] = (),
 ) -> Callable[..., Any]:
     """Map `function(*shared, *example)` as `vmap` does, with equal shares on `mesh`'s devices.
 
     Pass parameters as `shared`: JAX cannot differentiate what a sharded function closes over.
-    With `in_turn` a CPU loops instead: one example's arrays fit the cache, and one that halts
-    early waits for no other. A callback in `function` sees only its own device's examples.
+    A CPU loops over `in_turn` examples at a time, if that is not 0: their arrays then fit the
+    cache, and with 1 an example that halts early waits for no other. A callback in `function`
+    sees only its own device's examples.
     """
 
     def local(shared: tuple[Any, ...], batches: tuple[Any, ...]) -> Any:
-        if in_turn and jax.default_backend() == "cpu":
-            return jax.lax.map(lambda example: function(*shared, *example), batches)
-        return jax.vmap(lambda example: function(*shared, *example))(batches)
+        def one(example: tuple[Any, ...]) -> Any:
+            return function(*shared, *example)
+
+        loops = in_turn == 1 or 0 < in_turn < len(jax.tree.leaves(batches)[0])
+        if loops and jax.default_backend() == "cpu":
+            return jax.lax.map(one, batches, batch_size=None if in_turn == 1 else in_turn)
+        return jax.vmap(one)(batches)
 
     def mapped(*batches: Any) -> Any:
         if mesh is None:

@@ -127,7 +127,7 @@ def fit(
         config.samples,
         config.reflection_weight,
         None if is_labelled(examples).all() else _unlabelled_loss(knowledge, described, config),
-        in_turn=True,
+        in_turn=1,
         mesh=data_mesh(),
     )
     first = jax.tree.map(lambda x: x[0], instances)

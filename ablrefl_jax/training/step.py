@@ -63,7 +63,7 @@ def make_train_step(
     reflection_weight: float = 0.02,
     unlabelled_loss: UnlabelledLoss | None = None,
     priced: bool = False,
-    in_turn: bool = False,
+    in_turn: int = 0,
     mesh: Mesh | None = None,
 ) -> TrainStep:
     """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.

@@ -20,6 +20,7 @@ from ablrefl_jax.rules.node_sets import set_energy
 from ablrefl_jax.rules.types import Instance
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.graph_knowledge import make_graph_knowledge_base
+from ablrefl_jax.tasks.defaults import in_turn
 from ablrefl_jax.tasks.graphs.anytime import solve_anytime, solve_once
 from ablrefl_jax.tasks.graphs.data import graph_sampler, split
 from ablrefl_jax.tasks.graphs.evaluation import evaluate_graphs
@@ -90,6 +91,7 @@ class GraphTask:
             config.samples,
             config.reflection_weight,
             energy,
+            in_turn=in_turn(config),
             mesh=data_mesh(),
         )
 

@@ -1,0 +1,82 @@
+"""Default solving against a solver alone, from an array of boards to an array of solutions."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from pysat.solvers import Minisat22
+from timing import Row, interleaved
+
+import ablrefl_jax as ar
+from ablrefl_jax.solvers.cnf import encode
+from ablrefl_jax.tasks.sudoku import SOLVERS, network_for
+from ablrefl_jax.tasks.trained import load_trained
+from ablrefl_jax.training.stages import for_inference
+
+RULES = ar.sudoku_rules()
+# The weights in the package have seen none of these sets.
+CASES = [
+    ("kaggle-train.csv.gz", 10_000, "minisat"),
+    ("17-clue.txt.gz", 2_000, "minisat"),
+    ("forum-hardest.txt.gz", 500, "minisat"),
+    ("kaggle-test.csv.gz", 500, "prolog"),
+]
+
+
+def measure(data: Path | None) -> Iterator[Row]:
+    for name, count, solver in CASES if data else (CASES[0], CASES[-1]):
+        if data:
+            every = np.concatenate([batch.givens for batch in ar.read_sudoku(data / name)])
+            boards = every[np.random.default_rng(0).permutation(len(every))[:count]]
+        else:
+            name, boards = "generated", ar.generate_sudoku(count, seed=1).givens
+        yield {"set": name.split(".")[0], "boards": count, **compare(boards, solver)}
+
+
+def compare(boards: np.ndarray, solver: str) -> Row:
+    config, params, _ = load_trained("sudoku")
+    knowledge = ar.make_knowledge_base(RULES, SOLVERS[solver](RULES, None, 10.0))
+    ours = ar.make_solver(
+        for_inference(network_for(config, 9), knowledge, config), params, knowledge
+    )
+    alone, found = minisat_alone() if solver == "minisat" else prolog_alone(), {}
+    rivals = {
+        "ours": lambda: found.update(ours=ours(ar.Instance(boards))[1]),
+        "alone": lambda: found.update(alone=alone(boards)),
+    }
+    timings = interleaved(rivals, turns=5 if solver == "minisat" else 3)
+    result = found["ours"]
+    return {
+        "solver": solver,
+        "alone s": timings["alone"].median,
+        "ours s": timings["ours"].median,
+        "spread %": 100 * max(timing.spread for timing in timings.values()),
+        "our cores": timings["ours"].cores,
+        "same answer %": 100 * (result.solution == found["alone"]).all(-1).mean(),
+        "network alone %": 100 * np.mean(result.solver_calls == 0),
+        "flagged %": 100 * result.flagged.mean(),
+        "speed-up": timings["alone"].median / timings["ours"].median,
+    }
+
+
+def minisat_alone() -> Callable[[np.ndarray], np.ndarray]:
+    """One persistent solver on the full exactly-one encoding, with the givens as assumptions."""
+    cnf = encode(RULES)
+    clauses = list(itertools.chain(cnf.structure, *cnf.groups))
+
+    def solve(boards: np.ndarray) -> np.ndarray:
+        facts, true = np.where(boards < 0, 0, 9 * np.arange(81) + boards + 1).tolist(), []
+        with Minisat22(bootstrap_with=clauses) as solver:
+            for row in facts:
+                solver.solve(list(filter(None, row)))
+                true += [literal for literal in solver.get_model() if literal > 0]
+        return (np.reshape(true, boards.shape) - 1) % 9
+
+    return solve
+
+
+def prolog_alone() -> Callable[[np.ndarray], np.ndarray]:
+    """`all_distinct` and first-fail labelling, in a process for each core."""
+    solver = ar.PrologSolver(RULES)
+    return lambda x: solver(x, np.full_like(x, ar.BLANK), np.ones(len(x))).solution
