@@ -64,7 +64,7 @@ from .training.devices import data_mesh as data_mesh
 from .training.devices import over_examples as over_examples
 from .training.devices import use_all_cores as use_all_cores
 from .training.fitting import fit as fit
-from .training.inference import make_solver as make_solver
+from .training.inference import make_batch_solver as make_batch_solver
 from .training.step import Batch as Batch
 from .training.step import init_train_state as init_train_state
 from .training.step import make_train_step as make_train_step

@@ -37,7 +37,7 @@ def measure(data: Path | None) -> Iterator[Row]:
 def compare(boards: np.ndarray, solver: str) -> Row:
     config, params, _ = load_trained("sudoku")
     knowledge = ar.make_knowledge_base(RULES, SOLVERS[solver](RULES, None, 10.0))
-    ours = ar.make_solver(
+    ours = ar.make_batch_solver(
         for_inference(network_for(config, 9), knowledge, config), params, knowledge
     )
     alone, found = minisat_alone() if solver == "minisat" else prolog_alone(), {}

@@ -62,7 +62,7 @@ found = {"devices": jax.device_count(), "rows": sorted(seen)}
 single = gradient(None)
 found |= {"size": float(abs(single).max()), "error": float(abs(sharded - single).max())}
 if not sys.argv[1:]:
-    solve = ar.make_solver(network.apply, state.params, knowledge)
+    solve = ar.make_batch_solver(network.apply, state.params, knowledge)
     solutions = solve(batch.instances)[1].solution
     found["solved"] = bool(np.all((solutions >= 0) & ((solutions == givens) | (givens < 0))))
     failing.append(0)

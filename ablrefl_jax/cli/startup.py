@@ -38,5 +38,6 @@ def _cache_compilations() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        jax.config.update("jax_compilation_cache_max_size", 200 * 10**6)
         # Without a usable cache a command is only slower.
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

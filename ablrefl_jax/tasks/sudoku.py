@@ -40,7 +40,7 @@ from ablrefl_jax.training.data import (
 )
 from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.evaluation import evaluate
-from ablrefl_jax.training.inference import make_solver
+from ablrefl_jax.training.inference import make_batch_solver
 from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import Batch, TrainStep, make_train_step
 
@@ -153,7 +153,10 @@ def make_board_solver(
     rules = _rules(side)
     knowledge = make_knowledge_base(rules, SOLVERS[options.solver](rules, None, options.time_limit))
     apply = for_inference(network_for(config, side), knowledge, config)
-    solver, explain = make_solver(apply, params, knowledge, options.once), make_explainer(rules)
+    solver, explain = (
+        make_batch_solver(apply, params, knowledge, options.once),
+        make_explainer(rules),
+    )
 
     def solve(boards: Int[np.ndarray, "boards cells"], symbols: list[str]) -> Iterator[Answer]:
         intuition, result = solver(Instance(boards))  # type: ignore[arg-type]

@@ -22,7 +22,7 @@ from ablrefl_jax.solvers.knowledge import KnowledgeBase, make_knowledge_base
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import batch_sampler, fingerprint, is_labelled
 from ablrefl_jax.training.devices import data_mesh
-from ablrefl_jax.training.inference import make_proposer, make_solver
+from ablrefl_jax.training.inference import make_batch_solver, make_proposer
 from ablrefl_jax.training.loop import make_optimiser, resumed, train_steps
 from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import Batch, UnlabelledLoss, init_train_state, make_train_step
@@ -59,7 +59,9 @@ class ReflectiveSolver:
             return top_flags(proposal.flag_logits, instance.open, config.keep)
 
         self._propose = make_proposer(self.apply, params)
-        self._solve = [make_solver(self.apply, params, knowledge, x, flag) for x in (False, True)]
+        self._solve = [
+            make_batch_solver(self.apply, params, knowledge, x, flag) for x in (False, True)
+        ]
 
     def propose(self, instances: Instance) -> Proposal:
         return _on_batch(self._propose, instances)

@@ -129,7 +129,7 @@ def make_rectifier(knowledge: KnowledgeBase, once: bool) -> Callable[..., Rectif
     return in_parallel(lambda instances, *rest: finish(instances, begin(instances, *rest)))
 
 
-def make_solver(
+def make_batch_solver(
     apply: Apply,
     params: Params,
     knowledge: KnowledgeBase,
