@@ -66,12 +66,12 @@ def minisat_alone() -> Callable[[np.ndarray], np.ndarray]:
     clauses = list(itertools.chain(cnf.structure, *cnf.groups))
 
     def solve(boards: np.ndarray) -> np.ndarray:
-        facts, true = np.where(boards < 0, 0, 9 * np.arange(81) + boards + 1).tolist(), []
+        facts, models = np.where(boards < 0, 0, 9 * np.arange(81) + boards + 1).tolist(), []
         with Minisat22(bootstrap_with=clauses) as solver:
             for row in facts:
                 solver.solve(list(filter(None, row)))
-                true += [literal for literal in solver.get_model() if literal > 0]
-        return (np.reshape(true, boards.shape) - 1) % 9
+                models.append(np.fromiter(solver.get_model(), np.int16, 729))
+        return np.reshape(models, (-1, 81, 9)).argmax(-1)
 
     return solve
 

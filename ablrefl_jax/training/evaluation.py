@@ -62,10 +62,12 @@ def evaluate(
     for index, batch in enumerate(batches):
         instances = batch.instances
         if index == 0:  # compile before any clock runs
-            first = take(batch, slice(1)).instances
-            warm = propose(first)
+            first = take(batch, slice(8)).instances
+            propose(first)
             for rectifier in (once, default):
-                rectifier(first, np.asarray(warm.intuition), np.asarray(first.open))
+                rectifier(
+                    first, np.full_like(first.givens, BLANK, np.int32), np.asarray(first.open)
+                )
         proposal, network_seconds = _timed(propose, instances)
         intuition, is_open = proposal.logits.argmax(-1).astype(np.int32), np.asarray(instances.open)
         doubts, mask, in_violation = inspect(instances, proposal.logits)

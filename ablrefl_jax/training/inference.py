@@ -25,13 +25,12 @@ from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.solvers.rows import usable_cores
 from ablrefl_jax.training.devices import data_mesh, over_examples
 
-_CPU_BATCH, _ACCELERATOR_BATCH = 256, 2048
+_PART_ROWS, _SOLVER_ROWS = 1024, 32
 _USUAL_VARIABLES = 100
 
 
-def _rows_a_call(instances: Instance) -> int:
+def _rows_a_call(instances: Instance, most: int) -> int:
     """For each device. Fewer of large instances."""
-    most = _CPU_BATCH if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH
     return max(min(most, most * _USUAL_VARIABLES**2 // instances.givens.shape[1] ** 2), 1)
 
 
@@ -43,10 +42,12 @@ def _joined(parts: list[Any]) -> Any:
     return jax.tree.map(lambda *each: np.concatenate(each), *parts)
 
 
-def in_batches(function: Callable[..., Any], in_turn: bool = True) -> Callable[..., Any]:
+def in_batches(
+    function: Callable[..., Any], most: int = 256, in_turn: bool = True
+) -> Callable[..., Any]:
     """Map `function(instance, *arrays)` over leading axes on this process's devices, to NumPy.
 
-    Calls have one size. A CPU skips the padding, unless `in_turn` is off so that a callback gets
+    Each device takes up to `most` rows a call. A CPU skips the padding, unless `in_turn` is off so that a callback gets
     a whole batch; the padding is then copies of the last instance, with zeros in the arrays.
     """
     mesh = data_mesh(jax.local_devices()) if in_turn else None
@@ -62,7 +63,9 @@ def in_batches(function: Callable[..., Any], in_turn: bool = True) -> Callable[.
 
     def mapped(instances: Instance, *arrays: Any) -> Any:
         count, devices = len(instances.givens), mesh.size if mesh else 1
-        size = _rows_a_call(instances) * devices
+        size = (
+            _rows_a_call(instances, most if jax.default_backend() == "cpu" else 16 * most) * devices
+        )
         dealt = np.arange(size).reshape(-1, devices).T.ravel()  # a short batch is shared evenly
 
         def part(start: int) -> Any:
@@ -88,7 +91,10 @@ def in_parallel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def by_threads(batch: tuple[Any, ...]) -> Any:
         count, threads = len(batch[0].givens), usable_cores()
-        size = min(_rows_a_call(batch[0]) * jax.local_device_count(), -(-count // (2 * threads)))
+        size = min(
+            _rows_a_call(batch[0], _PART_ROWS) * jax.local_device_count(),
+            -(-count // (2 * threads)),
+        )
         parts = [_take(batch, slice(start, start + size)) for start in range(0, count, size)]
         # Threads that start together would each compile the same program.
         kind = batch[0].givens.shape[1:]
@@ -159,8 +165,8 @@ def _make_finisher(knowledge: KnowledgeBase, once: bool) -> Callable[[Instance, 
     There it can leave out the finished rows, and keep the callback in a program of its own: one
     with a callback is never taken from the compilation cache.
     """
-    ask = in_batches(partial(ask_solver, knowledge, once=once), in_turn=False)
-    take = in_batches(partial(take_answer, knowledge, once=once))
+    ask = in_batches(partial(ask_solver, knowledge, once=once), _SOLVER_ROWS, in_turn=False)
+    take = in_batches(partial(take_answer, knowledge, once=once), _SOLVER_ROWS)
 
     def finish(instances: Instance, searches: Search) -> Rectified:
         while len(rows := np.flatnonzero(searches.budget > 0)):

@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ import numpy as np
 import optax
 from jax.experimental import multihost_utils
 from jax.sharding import NamedSharding, PartitionSpec
+from jaxtyping import Array, Float, Int
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 REPORT_EVERY = 100
 SAVE_SECONDS = 15.0
+_STEPS_A_CALL = 20  # a call costs as much as half a step
 
 
 def make_optimiser(config: TrainConfig) -> optax.GradientTransformation:
@@ -81,33 +84,28 @@ def train_steps(
     run: "WritableRun | None" = None,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Iterator[tuple[TrainState, dict[str, Any]]]:
-    """Train from `state` to the last step, yielding after each and saving to `run` now and then.
+    """Train from `state` to the last step, saving to `run` now and then.
 
+    Steps run in short blocks; each step yields its metrics, with the state at its block's end.
     A step's batch and key follow from its number, so a resumed run takes the very same steps.
     Once `should_stop()` is true, the loop saves and ends.
     """
     mesh = data_mesh()
     everywhere = NamedSharding(mesh, PartitionSpec()) if mesh else None
-
-    @with_own_errors
-    @partial(jax.jit, in_shardings=everywhere, out_shardings=everywhere)
-    def advance(state: TrainState, batch: Batch) -> Any:
-        key = jax.random.fold_in(jax.random.key(config.seed), state.step)
-        state, metrics = step(state, batch, key)
-        names[:] = metrics
-        return state, jnp.stack(list(metrics.values()))  # one transfer instead of ten
-
-    names: list[str] = []
+    steps = partial(_several_steps, jax.jit(step), config.seed)
+    advance = with_own_errors(jax.jit(steps, in_shardings=everywhere, out_shardings=everywhere))
     # Restored and fresh states then share one compiled program.
     state = jax.device_put(jax.device_get(state), everywhere or jax.local_devices()[0])
     history = run.metrics() if run else []
     started, last_save = time.monotonic() - (history[-1]["seconds"] if history else 0), -math.inf
     recent, rows = [], []
-    for number in range(int(state.step) + 1, config.steps + 1):
+    number = int(state.step)
+    for batches, count in _blocks(batch_at, number, config.steps):
         with postponing_errors():
-            state, metrics = advance(state, batch_at(number))
-        recent.append(np.asarray(metrics))
-        metrics = dict(zip(names, recent[-1], strict=True))
+            state, metrics = advance(state, batches, count)
+        metrics, number = jax.device_get(metrics), number + count
+        block = [{name: each[i] for name, each in metrics.items()} for i in range(count)]
+        recent += block
         last, due = number == config.steps, number % REPORT_EVERY == 0
         if jax.process_count() == 1:
             stop = should_stop()
@@ -116,12 +114,42 @@ def train_steps(
         if stop or due or last:
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.params)):
                 raise InputError(f"training diverged by step {number}; lower the learning rate")
-            means, now = zip(names, np.mean(recent, 0).tolist(), strict=True), time.monotonic()
-            rows.append({"step": number, "seconds": round(now - started, 2), **dict(means)})
+            means = {name: float(np.mean([row[name] for row in recent])) for name in metrics}
+            now = time.monotonic()
+            rows.append({"step": number, "seconds": round(now - started, 2), **means})
             recent = []
             if run and (stop or last or now > last_save + SAVE_SECONDS):
                 run.save(state, rows)
                 rows, last_save = [], time.monotonic()
-        yield state, metrics
+        yield from ((state, each) for each in block)
         if stop:
             return
+
+
+def _blocks(batch_at: Callable[[int], Batch], done: int, last: int) -> Iterator[tuple[Batch, int]]:
+    """Consecutive batches of one shape, stacked and padded to one length, and their count."""
+
+    def block_of(numbered: tuple[int, Batch]) -> Any:
+        number, batch = numbered
+        return (number - 1) // _STEPS_A_CALL, [np.shape(x) for x in jax.tree.leaves(batch)]
+
+    numbered = ((number, batch_at(number)) for number in range(done + 1, last + 1))
+    for _, group in itertools.groupby(numbered, block_of):
+        batches = [batch for _, batch in group]
+        padded = batches + batches[-1:] * (_STEPS_A_CALL - len(batches))
+        yield jax.tree.map(lambda *each: np.stack(each), *padded), len(batches)
+
+
+def _several_steps(
+    step: TrainStep, seed: int, state: TrainState, batches: Batch, count: Int[Array, ""]
+) -> tuple[TrainState, dict[str, Float[Array, "steps"]]]:
+    def one(state: TrainState, index: Any) -> Any:
+        batch = jax.tree.map(lambda x: x[index], batches)
+        return step(state, batch, jax.random.fold_in(jax.random.key(seed), state.step))
+
+    def record(index: Array, so_far: Any) -> Any:
+        state, metrics = one(so_far[0], index)
+        return state, {name: so_far[1][name].at[index].set(x) for name, x in metrics.items()}
+
+    empty = {name: jnp.zeros(_STEPS_A_CALL) for name in jax.eval_shape(one, state, 0)[1]}
+    return jax.lax.fori_loop(0, count, record, (state, empty))
