@@ -14,7 +14,8 @@ from ablrefl_jax.training.weights import save_weights
 
 FOLDER = Path(__file__).parent.parent / "ablrefl_jax" / "weights"
 # Most boards need few rounds, so a network that halts is both quicker and more often right.
-OPTIONS = {"sudoku": "--rounds 6 --max-rounds 30 --steps 8000 --samples 4"}
+# The boards that it leaves are hard ones, on which more flags save a second solver call.
+OPTIONS = {"sudoku": "--rounds 6 --max-rounds 30 --steps 8000 --samples 4 --keep 0.15"}
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import ablrefl_jax as ar
 from ablrefl_jax.networks.bodies import quick_noise
 from ablrefl_jax.networks.exchange import update_candidates
 from ablrefl_jax.rules.consistency import candidates, violated_constraints
-from ablrefl_jax.rules.graph import scaled_weights
+from ablrefl_jax.rules.graph import scaled_weights, signed_log
 from ablrefl_jax.rules.table import literal_table
 
 KEY = jax.random.key(0)
@@ -84,3 +84,10 @@ def test_the_quick_noise_is_uniform_and_differs_by_key():
     assert abs(np.sort(draws) - np.linspace(-0.5, 0.5, 5000)).max() < 0.03
     series = np.concatenate([draws[:, 1:], draws[:, :-1]])
     assert abs(np.corrcoef(series) - np.eye(8)).max() < 0.06
+
+
+def test_the_quick_logarithm_and_its_slope_match_numpy():
+    x = np.concatenate([-np.geomspace(1e-6, 1e9, 999), [0], np.geomspace(1e-6, 1e9, 999)])
+    values, slopes = jax.vmap(jax.value_and_grad(signed_log))(x)
+    np.testing.assert_allclose(values, np.sign(x) * np.log1p(abs(x)), atol=1e-4)
+    np.testing.assert_allclose(slopes, 1 / (1 + abs(x)), rtol=1e-5)

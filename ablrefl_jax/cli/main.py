@@ -1,5 +1,6 @@
 """The entry point: runs one command, and turns each way of failing into a message and a code."""
 
+import gc
 import importlib
 import logging
 import os
@@ -38,6 +39,7 @@ def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> i
 
 def run() -> None:
     exit_on_interrupt()
+    gc.set_threshold(100_000)  # importing and tracing make many objects, and little garbage
     # We report a damaged checkpoint in one line; Orbax would add a traceback for each array.
     logging.getLogger("absl").disabled = logging.getLogger("asyncio").disabled = True
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -47,6 +49,7 @@ def run() -> None:
         command = pool.submit(main, own_process=True)
         while not wait([command], 0.1).done:  # a signal that lands on another thread wakes nothing
             pass
+        gc.freeze()  # spares the exit a last sweep
         sys.exit(command.result())
 
 

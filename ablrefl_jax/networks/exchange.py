@@ -21,7 +21,7 @@ Sum = Callable[[Float[Array, "senders width"]], Float[Array, "receivers width"]]
 Pick = Callable[[Float[Array, "all width"]], Float[Array, "slots width"]]
 
 # The shares of all literals and constraints that a packing has room for. Each is compiled.
-_ROOM = ((0.15, 0.54), (0.24, 0.69), (0.48, 0.84))
+_ROOM = ((0.13, 0.5), (0.19, 0.61), (0.25, 0.69), (0.48, 0.84))
 _LEAST_TO_PACK = 500
 _BLOCK = 32
 

@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from ablrefl_jax.networks.bodies import CandidateBody, State
@@ -67,4 +69,13 @@ def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
     def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
         return call("__call__", params, instance, key)[0]
 
-    return Network(init, apply, partial(call, "advance"), partial(call, "read"))
+    go_on = jax.jit(partial(call, "advance"))
+
+    def advance(params: Params, instance: Instance, key: PRNGKeyArray, state: Any) -> Any:
+        if state is None:
+            # Traced rules take the plain layout, so the packed ones are traced once, not twice.
+            plain = instance._replace(rules=instance.own_rules_or(rules))
+            state = jax.tree.map(jnp.zeros_like, jax.eval_shape(go_on, params, plain, key, None))
+        return go_on(params, instance, key, state)
+
+    return Network(init, apply, advance, partial(call, "read"))

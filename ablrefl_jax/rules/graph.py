@@ -1,5 +1,9 @@
 """The graphs that networks read from `Rules`."""
 
+import functools
+import math
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import jraph
@@ -8,11 +12,18 @@ from jaxtyping import Array, Bool, Float, Int
 from ablrefl_jax.rules.consistency import counts
 from ablrefl_jax.rules.types import Assignment, Rules
 
+# A polynomial fit to (log2(1 + f) − f) / (f (1 − f)) for f from 0 to 1, highest power first.
+_LOG_BEND: Any = (-0.0442437, 0.1470188, -0.2665363, 0.4418359)
+
 
 @jax.custom_jvp
 def signed_log(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """Compress counts of any size and sign to a range that suits a network."""
-    return jnp.copysign(jnp.log(1 + abs(x)), x)  # log1p is several times slower
+    # ±log(1 + |x|) to within 0.0001, from the float's bits: on a CPU it beats `log`.
+    bits = jax.lax.bitcast_convert_type((1 + abs(x)).astype(jnp.float32), jnp.int32)
+    exponent, fraction = (bits >> 23) - 127, (bits & 2**23 - 1) / 2**23
+    bend = functools.reduce(lambda total, factor: total * fraction + factor, _LOG_BEND)
+    return jnp.copysign(math.log(2) * (exponent + fraction * (1 + (1 - fraction) * bend)), x)
 
 
 signed_log.defjvps(lambda tangent, _, x: tangent / (1 + abs(x)))  # abs alone has no slope at 0
