@@ -1,7 +1,9 @@
 """Default solving against a solver alone, from an array of boards to an array of solutions."""
 
 import itertools
+import multiprocessing
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +12,13 @@ from timing import Row, interleaved
 
 import ablrefl_jax as ar
 from ablrefl_jax.solvers.cnf import encode
+from ablrefl_jax.solvers.rows import usable_cores
 from ablrefl_jax.tasks.sudoku import SOLVERS, network_for
 from ablrefl_jax.tasks.trained import load_trained
 from ablrefl_jax.training.stages import for_inference
 
 RULES = ar.sudoku_rules()
+CNF = encode(RULES)
 # The weights in the package have seen none of these sets.
 CASES = [
     ("kaggle-train.csv.gz", 10_000, "minisat"),
@@ -40,16 +44,21 @@ def compare(boards: np.ndarray, solver: str) -> Row:
     ours = ar.make_batch_solver(
         for_inference(network_for(config, 9), knowledge, config), params, knowledge
     )
-    alone, found = minisat_alone() if solver == "minisat" else prolog_alone(), {}
+    alone, found = minisat_alone if solver == "minisat" else prolog_alone(), {}
     rivals = {
         "ours": lambda: found.update(ours=ours(ar.Instance(boards))[1]),
         "alone": lambda: found.update(alone=alone(boards)),
     }
-    timings = interleaved(rivals, turns=5 if solver == "minisat" else 3)
+    with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
+        if solver == "minisat":
+            shares = np.array_split(boards, usable_cores())
+            rivals["on each core"] = lambda: list(pool.map(minisat_alone, shares))
+        timings = interleaved(rivals, turns=5 if solver == "minisat" else 3)
     result = found["ours"]
     return {
         "solver": solver,
         "alone s": timings["alone"].median,
+        "alone on each core s": timings.get("on each core", timings["alone"]).median,
         "ours s": timings["ours"].median,
         "spread %": 100 * max(timing.spread for timing in timings.values()),
         "our cores": timings["ours"].cores,
@@ -60,20 +69,14 @@ def compare(boards: np.ndarray, solver: str) -> Row:
     }
 
 
-def minisat_alone() -> Callable[[np.ndarray], np.ndarray]:
+def minisat_alone(boards: np.ndarray) -> np.ndarray:
     """One persistent solver on the full exactly-one encoding, with the givens as assumptions."""
-    cnf = encode(RULES)
-    clauses = list(itertools.chain(cnf.structure, *cnf.groups))
-
-    def solve(boards: np.ndarray) -> np.ndarray:
-        facts, models = np.where(boards < 0, 0, 9 * np.arange(81) + boards + 1).tolist(), []
-        with Minisat22(bootstrap_with=clauses) as solver:
-            for row in facts:
-                solver.solve(list(filter(None, row)))
-                models.append(np.fromiter(solver.get_model(), np.int16, 729))
-        return np.reshape(models, (-1, 81, 9)).argmax(-1)
-
-    return solve
+    facts, models = np.where(boards < 0, 0, 9 * np.arange(81) + boards + 1).tolist(), []
+    with Minisat22(bootstrap_with=itertools.chain(CNF.structure, *CNF.groups)) as solver:
+        for row in facts:
+            solver.solve(list(filter(None, row)))
+            models.append(np.fromiter(solver.get_model(), np.int16, 729))
+    return np.reshape(models, (-1, 81, 9)).argmax(-1)
 
 
 def prolog_alone() -> Callable[[np.ndarray], np.ndarray]:

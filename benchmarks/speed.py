@@ -72,7 +72,7 @@ def main() -> None:
     add("--parts", nargs="+", choices=PARTS, default=PARTS)
     add("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
     add("--forms", nargs="+", choices=FORMS, default=FORMS, help="of the PyTorch twins")
-    add("--batches", nargs="+", type=int, default=[16, 64, 256])
+    add("--batches", nargs="+", type=int, default=[8, 32, 128])
     options = parser.parse_args()
     if options.out.exists():
         parser.error(f"{options.out} exists; choose a new folder")

@@ -22,7 +22,7 @@ SCRIPT = [sys.executable, Path(__file__).with_name("sharded_gradients.py")]
 KEY = jax.random.key(0)
 
 
-def together(*commands, devices=1):
+def together(*commands, devices=1, code=0):
     """Each command's standard output."""
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
     options = {"env": environment, "stdout": subprocess.PIPE, "text": True}
@@ -32,7 +32,7 @@ def together(*commands, devices=1):
     finally:
         for process in processes:
             process.kill()
-    assert [process.returncode for process in processes] == [0] * len(commands)
+    assert [process.returncode for process in processes] == [code] * len(commands)
     return outputs
 
 
@@ -42,9 +42,9 @@ def free_address():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-def on_two_processes(*arguments):
+def on_two_processes(*arguments, code=0):
     options = ["--coordinator", free_address(), "--processes", 2, "--process"]
-    return together(*([*COMMAND, *arguments, *options, own] for own in range(2)))
+    return together(*([*COMMAND, *arguments, *options, own] for own in range(2)), code=code)
 
 
 def test_four_devices_give_the_gradient_of_one_and_pass_on_a_solvers_error():
@@ -80,6 +80,14 @@ def test_a_run_of_two_processes_opens_on_one_device_and_solves_alike(ablrefl, tm
     solve = ["solve", "sudoku", boards, "--run", run, "--json"]
     first, second = on_two_processes(*solve)
     assert (json_lines(first), second) == (json_lines(ablrefl(*solve)[1]), "")
+
+
+def test_a_refusal_on_one_process_ends_both(tmp_path, capfd):
+    (tmp_path / "thesis.tex").touch()
+    on_two_processes("train", "sudoku", "--steps", 1, "--out", tmp_path, code=2)
+    messages = capfd.readouterr().err
+    assert "is not a run folder" in messages
+    assert "Traceback" not in messages
 
 
 def test_half_a_launch_is_refused():

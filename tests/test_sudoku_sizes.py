@@ -172,3 +172,12 @@ def test_solve_answers_each_size_in_its_own_symbols(ablrefl, tmp_path):
     assert "| [A][B] | [C][D] |" in ablrefl("solve", "sudoku", path)[1]
     path.write_text(f"{PUZZLE}\n{LAYOUTS['line'](cells(puzzle(4)))}")
     assert "mixes 4×4 and 9×9" in ablrefl("train", "sudoku", "--data", path, "--labels", 0)[2]
+
+
+@pytest.mark.parametrize("mark", "*.")
+def test_a_divider_is_not_taken_for_an_empty_board(tmp_path, mark):
+    path = tmp_path / "boards"
+    for text, line in [(f"{mark * 16}\n{'0' * 81}\n", 1), (f"{'0' * 81}\n{mark * 16}\n", 2)]:
+        path.write_text(text)
+        with pytest.raises(InputError, match=f"{line}: this may be a divider"):
+            list(read_sudoku(path))

@@ -35,6 +35,11 @@ def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> i
         if isinstance(error, OSError):
             _discard_output()
         return BAD_INPUT
+    except (RuntimeError, ValueError) as error:
+        if not options.coordinator or "gloo" not in str(error).lower():
+            raise
+        print("ablrefl: another process has ended; see its message", file=sys.stderr)
+        return BAD_INPUT
 
 
 def run() -> None:

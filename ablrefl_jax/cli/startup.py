@@ -6,6 +6,7 @@ import sys
 import warnings
 
 import jax
+from jax.experimental import multihost_utils
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.cache import cache_folder
@@ -22,7 +23,8 @@ def set_up(options: argparse.Namespace) -> None:
         return
     if None in (address, count, own):
         raise InputError("--coordinator, --processes and --process go together")
-    if not 0 <= own < count or not address.rpartition(":")[2].isdecimal():
+    port = address.rpartition(":")[2]
+    if not (0 <= own < count and port.isdecimal() and 0 < int(port) < 2**16):
         raise InputError("--coordinator is HOST:PORT, and --process is from 0 to --processes − 1")
     jax.distributed.initialize(
         address, count, own, cluster_detection_method="deactivate", coordinator_bind_address=address
@@ -32,6 +34,8 @@ def set_up(options: argparse.Namespace) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     if own == 0:
         sys.stdout = open(results, "w", errors="backslashreplace")  # noqa: SIM115, PTH123
+    # They allow 30 s for connecting, so do that before any process can fall behind.
+    multihost_utils.sync_global_devices("start")
 
 
 def _cache_compilations() -> None:

@@ -12,6 +12,7 @@ from ablrefl_jax.cli.terminal import note, progress_bar, write
 from ablrefl_jax.tasks.defaults import make_config
 from ablrefl_jax.tasks.task import initial_state, load_task
 from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.devices import refusing_together
 from ablrefl_jax.training.loop import REPORT_EVERY, make_optimiser, resumed, train_steps
 from ablrefl_jax.training.runs import open_for_training
 
@@ -19,7 +20,7 @@ from ablrefl_jax.training.runs import open_for_training
 def main(options: argparse.Namespace) -> int:
     config = make_config(options.task, **{name: getattr(options, name) for name in TRAIN_OPTIONS})
     task = load_task(config.task)
-    with progress_bar("Preparing examples") as bar:
+    with refusing_together(), progress_bar("Preparing examples") as bar:
         data = task.training_data(config, options.data, bar.advance)
     about = data.description
     note(f"{about['examples']:,} examples, {about['labelled']:,} labelled ({about['source']}).")

@@ -23,6 +23,7 @@ _DIGIT_OR_BLANK = re.compile(f"[1-9x{BLANK_MARKS}]")
 _NOT_A_DIGIT = re.compile(f"[^1-9x{BLANK_MARKS}]")
 _LONG_RUN = re.compile(f"[1-9A-Za-z{BLANK_MARKS}]{{81}}|.?[1-9A-Za-z{BLANK_MARKS}]{{200}}.*")
 _PLAIN_LINE = re.compile(r"([0-9.]{81})(?:,([1-9]{81}))?")
+_EMPTY_4X4 = re.compile(f"[x{BLANK_MARKS}]{{16}}")
 _BARS = re.compile(r"[|\u2502\u2503\u2551]")
 _DECORATION = re.compile(r"""[\s|!+:'\u2500-\u257f]""")
 _BORDER = re.compile(r"\W*?([-=~\u2500-\u257f])\1\1\W*|[_ ]{10,}|```.*")
@@ -87,6 +88,21 @@ class _Table:
 
 def parse_boards(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator[Record]:
     """The boards in order. Unless they are asked for, solutions are not even checked."""
+    other_sizes, doubtful = False, []
+    for record in _records(lines, with_solutions):
+        other_sizes |= len(record.puzzle) != 16
+        if _EMPTY_4X4.fullmatch(record.puzzle):
+            doubtful.append(record)
+        if doubtful and other_sizes:
+            problem = "this may be a divider or an empty 4×4 board; remove it"
+            raise LineError(doubtful[0].line, problem)
+        if not doubtful or doubtful[-1] is not record:
+            yield from (*doubtful, record)
+            doubtful = []
+    yield from doubtful
+
+
+def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator[Record]:
     grids, table = GridCollector(), _Table()
     shape_of_last = last_side = None
     for number, text in lines:

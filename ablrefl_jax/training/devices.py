@@ -1,14 +1,17 @@
 """Spread examples over devices and processes."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
+from ablrefl_jax.errors import InputError
 from ablrefl_jax.solvers.rows import usable_cores
 
 _MOST_CPU_DEVICES = 8
@@ -33,6 +36,25 @@ def data_mesh(devices: Sequence[Any] | None = None) -> Mesh | None:
     """One axis over `devices`, by default those of all processes; None for a single device."""
     devices = jax.devices() if devices is None else devices
     return Mesh(np.array(devices), ("examples",)) if len(devices) > 1 else None
+
+
+def on_any_process(condition: bool) -> bool:
+    """Every process must ask at the same point."""
+    if jax.process_count() == 1:
+        return condition
+    return bool(multihost_utils.process_allgather(np.array(condition)).any())
+
+
+@contextmanager
+def refusing_together() -> Iterator[None]:
+    """If one process refuses its input in this block, all do, and none is left waiting."""
+    try:
+        yield
+    except (InputError, OSError):
+        on_any_process(True)
+        raise
+    if on_any_process(False):
+        raise InputError("another process has refused its input; see its message")
 
 
 def over_examples(

@@ -68,7 +68,7 @@ class ReflectiveSolver:
 
     def solve(self, instances: Instance, once: bool = False) -> Rectified:
         """Propose, reflect and `rectify`. Under an objective the answer is not proved best."""
-        return _on_batch(self._solve[once], instances)[1]
+        return _on_batch(self._solve[bool(once)], instances)[1]
 
 
 def _on_batch(function: Callable[[Instance], Any], instances: Instance) -> Any:

@@ -47,8 +47,9 @@ def in_batches(
 ) -> Callable[..., Any]:
     """Map `function(instance, *arrays)` over leading axes on this process's devices, to NumPy.
 
-    Each device takes up to `most` rows a call. A CPU skips the padding, unless `in_turn` is off so that a callback gets
-    a whole batch; the padding is then copies of the last instance, with zeros in the arrays.
+    Each device takes up to `most` rows a call. A CPU skips the padding, unless `in_turn` is off so
+    that a callback gets a whole batch; the padding is then copies of the last instance, with zeros
+    in the arrays.
     """
     mesh = data_mesh(jax.local_devices()) if in_turn else None
 
@@ -108,6 +109,8 @@ def in_parallel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def shared(*batch: Any) -> Any:
         count, processes = len(batch[0].givens), jax.process_count()
+        if not count:
+            raise ValueError("the batch holds no instance")
         if processes == 1:
             return by_threads(batch)
         each = -(-count // processes)

@@ -20,7 +20,7 @@ from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.solvers.errors import postponing_errors, with_own_errors
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import fingerprint
-from ablrefl_jax.training.devices import data_mesh
+from ablrefl_jax.training.devices import data_mesh, on_any_process, refusing_together
 from ablrefl_jax.training.step import Batch, TrainState, TrainStep
 
 if TYPE_CHECKING:
@@ -62,8 +62,9 @@ def resumed(
     run: "WritableRun | None",
 ) -> TrainState:
     """The newest state of `run`, or else `state`. Every process gets that of the first."""
-    if run is not None and run.latest_step() is not None:
-        state = run.restore(state)
+    with refusing_together():
+        if run is not None and run.latest_step() is not None:
+            state = run.restore(state)
     if config.stages > 1 and not state.carried:  # empty rows save a second compilation
         shapes = jax.eval_shape(step, state, batch_at(1), jax.random.key(0))[0].carried
         state = state._replace(carried=jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
@@ -107,10 +108,8 @@ def train_steps(
         block = [{name: each[i] for name, each in metrics.items()} for i in range(count)]
         recent += block
         last, due = number == config.steps, number % REPORT_EVERY == 0
-        if jax.process_count() == 1:
-            stop = should_stop()
-        else:  # asking the others costs too much for every step
-            stop = due and multihost_utils.process_allgather(np.array(should_stop())).any()
+        # Asking other processes costs too much for every block.
+        stop = (due or jax.process_count() == 1) and on_any_process(should_stop())
         if stop or due or last:
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.params)):
                 raise InputError(f"training diverged by step {number}; lower the learning rate")

@@ -4,7 +4,7 @@ import dataclasses
 import importlib.metadata
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import orbax.checkpoint as ocp
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import fingerprint
+from ablrefl_jax.training.devices import refusing_together
 from ablrefl_jax.training.step import TrainState
 
 FORMAT_VERSION = 1
@@ -138,10 +139,18 @@ def open_for_training(
     `data` describes the examples, and identifies them by its "sha256". Of several processes the
     first keeps the folder, and the others get None.
     """
-    if jax.process_index():
-        yield None
-        return
-    path = Path(path)
+    with ExitStack() as stack:
+        with refusing_together():
+            run = (
+                None
+                if jax.process_index()
+                else stack.enter_context(_locked(Path(path), config, data))
+            )
+        yield run
+
+
+@contextmanager
+def _locked(path: Path, config: TrainConfig, data: dict[str, Any]) -> Iterator[WritableRun]:
     if path.exists() and not (path / _DESCRIPTION).exists():
         leftovers = {_LOCK, _DESCRIPTION + _PARTIAL}
         if not path.is_dir() or {entry.name for entry in path.iterdir()} - leftovers:
