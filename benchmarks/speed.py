@@ -79,6 +79,7 @@ def main() -> None:
     options.out.mkdir(parents=True)
 
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # its profiler would log each start and stop
     ar.use_all_cores()
     machine = f"{jax.devices()[0].device_kind}, {usable_cores()} cores"
     packages = ["jax", *["torch"] * ("networks" in options.parts)]

@@ -27,7 +27,9 @@ def test_a_twin_gives_the_same_outputs_and_gradients(name, monkeypatch):
             workloads.common.load_weights(params, "cpu"),
         )
         for expected, found in zip(proposal, twin.forward(weights, noise), strict=True):
-            np.testing.assert_allclose(found.detach()[is_open], expected[is_open], atol=2e-3)
+            np.testing.assert_allclose(
+                found.detach().numpy()[is_open], np.array(expected)[is_open], atol=2e-3
+            )
         twin_loss = twin.loss(weights, noise)
         assert twin_loss.item() == pytest.approx(float(loss), rel=1e-3)
         twin_loss.backward()

@@ -110,7 +110,9 @@ class CandidateBody(nn.Module):
                 # Bounds the state as a normalisation would, without a reduction over a short axis.
                 return total / (1 + abs(total) / 4), None
 
-            step = jax.checkpoint(one_round, prevent_cse=False)
+            # Storing a round's arrays beats recomputing them only while they all fit the cache.
+            stores = exchange.packed and self.rounds <= 32
+            step: Any = one_round if stores else jax.checkpoint(one_round, prevent_cse=False)
             return jax.lax.scan(step, exchange.pick_literals(start), length=self.rounds)[0]
 
         state = update_candidates(rules, instance.givens, live, start, all_rounds)

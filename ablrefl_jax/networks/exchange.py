@@ -33,6 +33,7 @@ class Exchange(NamedTuple):
     to_literals: Sum
     pick_literals: Pick
     pick_constraints: Pick
+    packed: bool = False  # then a gradient runs the whole update again, and stores none of it
 
 
 def update_candidates(
@@ -74,14 +75,17 @@ def update_candidates(
             return sum((rows_of(x, column) * factor for column, factor in columns), jnp.float32(0))
 
         picks = (partial(rows_of, indices=x) for x in (own, constraints[: constraint_room + 1]))
-        result = update(Exchange(to_constraints, to_literals, *picks))
+        result = update(Exchange(to_constraints, to_literals, *picks, True))
         return state.at[jnp.where(used, own, len(live) + jnp.arange(room))].set(
             result, mode="drop", unique_indices=True, wrap_negative_indices=False
         )
 
     sizes = np.ceil(np.array([*_ROOM, (1, 1)]) * (len(live), len(needed))).astype(int)
     too_small = (literal_slots[-1] >= sizes[:-1, 0]) | (constraint_slots[-1] >= sizes[:-1, 1])
-    branches = [partial(packed, *size) for size in sizes.tolist()]
+    # A gradient would otherwise store what every branch needs, in zeros for those not taken.
+    branches = [
+        jax.checkpoint(partial(packed, *size), prevent_cse=False) for size in sizes.tolist()
+    ]
     return jax.lax.switch(_largest_in_batch(too_small.sum()), branches, state)
 
 
