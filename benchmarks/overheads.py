@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def training() -> Iterator[Row]:
         open_for_training(out, config, data.description) as run,
     ):
         steps = train_steps(config, make_step("completable"), state, data.batch_at, run)
-        next(steps)  # compiles
+        next(islice(steps, 19, None))  # the first call compiles, and runs twenty
         in_solver.clear()
         started, count = time.perf_counter(), sum(1 for _ in steps)
         whole = (time.perf_counter() - started) / count

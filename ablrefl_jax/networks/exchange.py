@@ -74,8 +74,11 @@ def update_candidates(
         def to_literals(x: Array) -> Array:
             return sum((rows_of(x, column) * factor for column, factor in columns), jnp.float32(0))
 
-        picks = (partial(rows_of, indices=x) for x in (own, constraints[: constraint_room + 1]))
-        result = update(Exchange(to_constraints, to_literals, *picks, True))
+        pick_literals = partial(rows_of, indices=own)
+        pick_constraints = partial(rows_of, indices=constraints[: constraint_room + 1])
+        result = update(
+            Exchange(to_constraints, to_literals, pick_literals, pick_constraints, True)
+        )
         return state.at[jnp.where(used, own, len(live) + jnp.arange(room))].set(
             result, mode="drop", unique_indices=True, wrap_negative_indices=False
         )
