@@ -22,11 +22,15 @@ def answer_rows(
     budget: Float[np.ndarray, "batch"],
     num_variables: int,
     limits: tuple[float | None, float | None],
+    head_start: float = 0.0,
 ) -> Abduction:
-    """Call `answer(row, meter)` for each row that has a budget: a share of the `Meter` limits."""
+    """Call `answer(row, meter)` for each row that has a budget: a share of the `Meter` limits.
+
+    One thread has `head_start` seconds before the others join it.
+    """
     answers = unanswered(len(budget), num_variables)
     rows = np.flatnonzero(budget > 0).tolist()
-    pending, abandoned = iter(rows), threading.Event()
+    pending, abandoned, finished = iter(rows), threading.Event(), threading.Event()
 
     def work() -> None:
         for row in pending:
@@ -37,14 +41,21 @@ def answer_rows(
             answers.status[row], answers.solution[row] = status, solution
             answers.core[row, core], answers.spent[row] = True, meter.spent
 
-    # Never on the main thread, where MiniSAT would take over the SIGINT handler.
-    if min(len(rows), usable_cores()) < 2 and threading.current_thread() != threading.main_thread():
-        work()
-        return answers
+    def help_later() -> None:
+        if not finished.wait(head_start):
+            work()
+
     with ThreadPoolExecutor(usable_cores()) as pool:
         try:
-            for job in [pool.submit(work) for _ in rows[: usable_cores()]]:
-                job.result()
+            helpers = [pool.submit(help_later) for _ in rows[1 : usable_cores()]]
+            # Never on the main thread, where MiniSAT would take over the SIGINT handler.
+            if threading.current_thread() is threading.main_thread():
+                pool.submit(work).result()
+            else:
+                work()
+            finished.set()
+            for helper in helpers:
+                helper.result()
         except BaseException:
             abandoned.set()
             raise

@@ -28,6 +28,8 @@ Truth = Int8[np.ndarray, "literals"]
 Row = Int[np.ndarray, "variables"]
 
 _CONFLICTS_BETWEEN_CHECKS = 2_000
+# Easy queries hold the GIL throughout, so on two threads they take twice as long as on one.
+_HEAD_START = 0.05
 
 
 class SatSolver:
@@ -64,7 +66,7 @@ class SatSolver:
             with self._propagator() as propagator:
                 return self._abduce(propagator, givens[row], kept[row], meter)
 
-        return answer_rows(answer, budget, self._shape[0], self._limits)
+        return answer_rows(answer, budget, self._shape[0], self._limits, _HEAD_START)
 
     def _abduce(self, propagator: Any, givens: Row, kept: Row, meter: Meter) -> RowAnswer:
         num_values = self._shape[1]
