@@ -37,7 +37,7 @@ def test_an_answer_depends_on_no_other_query():
 def test_a_process_that_dies_is_an_error_and_is_replaced():
     solver = ar.PrologSolver(pigeons(3))
     ask(solver, BLANKS[:4])
-    process = solver._borrow()
+    process = solver._idle.borrow(solver._start)
     process.kill()
     process.wait()
     solver._idle.put(process)

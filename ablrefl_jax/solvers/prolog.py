@@ -2,10 +2,8 @@
 
 import json
 import math
-import queue
 import shutil
 import subprocess
-import weakref
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from jaxtyping import Float, Int
 
 from ablrefl_jax.rules.types import BLANK, Rules
 from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.idle import Idle
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.types import Abduction, Status
 
@@ -39,8 +38,7 @@ class PrologSolver:
                 "apt install swi-prolog-nox, or brew install swi-prolog"
             )
         self._limits, self._rules = (inferences, seconds), _as_lists(rules)
-        self._idle: queue.SimpleQueue[subprocess.Popen[str]] = queue.SimpleQueue()
-        weakref.finalize(self, _end_all, self._idle)
+        self._idle = Idle(_end)
 
     def __call__(
         self,
@@ -51,7 +49,7 @@ class PrologSolver:
         def answer(row: int, meter: Meter) -> RowAnswer:
             guessed = (givens[row] == BLANK) & (kept[row] != BLANK)
             with meter.paused():
-                process = self._borrow()
+                process = self._idle.borrow(self._start)
             limits = min(meter.work_left, _NO_LIMIT), min(1000 * meter.seconds_left, 10**9)
             fixed = np.where(guessed, kept[row], givens[row]).tolist()
             status, inferences, solution = _exchange(process, [fixed, *map(math.ceil, limits)])
@@ -62,19 +60,16 @@ class PrologSolver:
 
         return answer_rows(answer, budget, givens.shape[1], self._limits)
 
-    def _borrow(self) -> "subprocess.Popen[str]":
-        try:
-            return self._idle.get_nowait()
-        except queue.Empty:
-            process = subprocess.Popen(
-                ["swipl", "--quiet", "--on-error=halt", "-f", "none", "--no-packs", _PROGRAM],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                text=True,
-                start_new_session=True,  # Ctrl-C is ours to handle
-            )
-            _exchange(process, self._rules)
-            return process
+    def _start(self) -> "subprocess.Popen[str]":
+        process = subprocess.Popen(
+            ["swipl", "--quiet", "--on-error=halt", "-f", "none", "--no-packs", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,  # Ctrl-C is ours to handle
+        )
+        _exchange(process, self._rules)
+        return process
 
 
 def _as_lists(rules: Rules) -> list[Any]:
@@ -112,8 +107,3 @@ def _exchange(process: Any, message: list[Any]) -> Any:
 def _end(process: "subprocess.Popen[str]") -> None:
     process.kill()
     process.communicate()
-
-
-def _end_all(processes: "queue.SimpleQueue[subprocess.Popen[str]]") -> None:
-    while not processes.empty():
-        _end(processes.get())

@@ -7,10 +7,7 @@ queries. Any other query gets a new solver, holding just the clauses that its gi
 
 import itertools
 import math
-import queue
-import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,6 +17,7 @@ from pysat.solvers import Minisat22
 from ablrefl_jax.rules.types import BLANK, Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import booleans_of, encode
+from ablrefl_jax.solvers.idle import Idle
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.types import Abduction, Status
 
@@ -53,8 +51,8 @@ class SatSolver:
         # `propagate` does not report what unit clauses imply, so they are assumed instead.
         self._units = [literal for (literal,) in by_length.get(1, [])]
         self._tables = [np.array(same).T.copy() for n, same in by_length.items() if n > 1]
-        self._idle_propagators: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        weakref.finalize(self, _delete_all, self._idle_propagators)
+        # One that is left to the interpreter's shutdown prints a traceback.
+        self._idle = Idle(Minisat22.delete)
 
     def __call__(
         self,
@@ -63,8 +61,10 @@ class SatSolver:
         budget: Float[np.ndarray, "batch"],
     ) -> Abduction:
         def answer(row: int, meter: Meter) -> RowAnswer:
-            with self._propagator() as propagator:
-                return self._abduce(propagator, givens[row], kept[row], meter)
+            propagator = self._idle.borrow(self._new_propagator)
+            found = self._abduce(propagator, givens[row], kept[row], meter)
+            self._idle.put(propagator)
+            return found
 
         return answer_rows(answer, budget, self._shape[0], self._limits, _HEAD_START)
 
@@ -98,16 +98,10 @@ class SatSolver:
                 core = solver.get_core() or []
         return Status.INFEASIBLE, BLANK, [(boolean - 1) // num_values for boolean in core]
 
-    @contextmanager
-    def _propagator(self) -> Iterator[Any]:
-        """Borrow a solver that holds all clauses and has never searched."""
-        try:
-            propagator = self._idle_propagators.get_nowait()
-        except queue.Empty:
-            clauses = itertools.chain.from_iterable(table.T.tolist() for table in self._tables)
-            propagator = Minisat22(bootstrap_with=clauses)
-        yield propagator
-        self._idle_propagators.put(propagator)
+    def _new_propagator(self) -> Any:
+        """A solver that holds all clauses and never searches."""
+        clauses = itertools.chain.from_iterable(table.T.tolist() for table in self._tables)
+        return Minisat22(bootstrap_with=clauses)
 
     def _propagate(self, propagator: Any, literals: list[int]) -> Truth | None:
         """All that unit propagation derives from `literals`, or None on a conflict."""
@@ -136,12 +130,6 @@ class SatSolver:
                 yield from clauses
             else:
                 yield from ([x for x in clause if is_open[x]] for clause in clauses)
-
-
-def _delete_all(solvers: "queue.SimpleQueue[Any]") -> None:
-    """One that is left to the interpreter's shutdown prints a traceback."""
-    while not solvers.empty():
-        solvers.get().delete()
 
 
 def search(solver: Any, assumptions: list[int], meter: Meter) -> bool | None:

@@ -13,8 +13,8 @@ from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.training.step import Batch
 
 
-def take(batch: Batch, rows: Any) -> Batch:
-    return jax.tree.map(lambda x: x[rows], batch)
+def take(tree: PyTree, rows: Any) -> PyTree:
+    return jax.tree.map(lambda x: np.asarray(x)[rows], tree)
 
 
 def fingerprint(tree: PyTree) -> str:

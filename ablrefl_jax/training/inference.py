@@ -23,6 +23,7 @@ from ablrefl_jax.rules.types import Instance, Mask
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.solvers.rows import usable_cores
+from ablrefl_jax.training.data import take
 from ablrefl_jax.training.devices import data_mesh, over_examples
 
 _PART_ROWS, _SOLVER_ROWS = 1024, 32
@@ -32,10 +33,6 @@ _USUAL_VARIABLES = 100
 def _rows_a_call(instances: Instance, most: int) -> int:
     """For each device. Fewer of large instances."""
     return max(min(most, most * _USUAL_VARIABLES**2 // instances.givens.shape[1] ** 2), 1)
-
-
-def _take(tree: Any, rows: Any) -> Any:
-    return jax.tree.map(lambda x: np.asarray(x)[rows], tree)
 
 
 def _joined(parts: list[Any]) -> Any:
@@ -71,11 +68,11 @@ def in_batches(
 
         def part(start: int) -> Any:
             wanted, rows = start + dealt < count, np.minimum(start + dealt, count - 1)
-            own, rest = _take((instances, arrays), rows)
+            own, rest = take((instances, arrays), rows)
             for array in jax.tree.leaves(rest):
                 array[~wanted] = 0
             results = compiled(wanted, own._replace(givens=own.givens.astype(np.int32)), *rest)
-            return _take(results, np.argsort(dealt)[: count - start])
+            return take(results, np.argsort(dealt)[: count - start])
 
         return _joined(list(map(part, range(0, count, size))))
 
@@ -96,7 +93,7 @@ def in_parallel(function: Callable[..., Any]) -> Callable[..., Any]:
             _rows_a_call(batch[0], _PART_ROWS) * jax.local_device_count(),
             -(-count // (2 * threads)),
         )
-        parts = [_take(batch, slice(start, start + size)) for start in range(0, count, size)]
+        parts = [take(batch, slice(start, start + size)) for start in range(0, count, size)]
         # Threads that start together would each compile the same program.
         kind = batch[0].givens.shape[1:]
         first = [] if kind in compiled_for else [function(*parts.pop(0))]
@@ -115,9 +112,9 @@ def in_parallel(function: Callable[..., Any]) -> Callable[..., Any]:
             return by_threads(batch)
         each = -(-count // processes)
         own = np.arange(count)[jax.process_index() * each :][:each]
-        results = by_threads(_take(batch, own if len(own) else [0]))
-        results = _take(results, np.minimum(np.arange(each), max(len(own) - 1, 0)))
-        return _take(multihost_utils.process_allgather(results, tiled=True), slice(count))
+        results = by_threads(take(batch, own if len(own) else [0]))
+        results = take(results, np.minimum(np.arange(each), max(len(own) - 1, 0)))
+        return take(multihost_utils.process_allgather(results, tiled=True), slice(count))
 
     return shared
 
@@ -169,12 +166,12 @@ def _make_finisher(knowledge: KnowledgeBase, once: bool) -> Callable[[Instance, 
     with a callback is never taken from the compilation cache.
     """
     ask = in_batches(partial(ask_solver, knowledge, once=once), _SOLVER_ROWS, in_turn=False)
-    take = in_batches(partial(take_answer, knowledge, once=once), _SOLVER_ROWS)
+    update = in_batches(partial(take_answer, knowledge, once=once), _SOLVER_ROWS)
 
     def finish(instances: Instance, searches: Search) -> Rectified:
         while len(rows := np.flatnonzero(searches.budget > 0)):
-            unfinished = _take((instances, searches), rows)
-            following = take(*unfinished, ask(*unfinished))
+            unfinished = take((instances, searches), rows)
+            following = update(*unfinished, ask(*unfinished))
             for whole, part in zip(*map(jax.tree.leaves, (searches, following)), strict=True):
                 whole[rows] = part
         return searches.result
