@@ -18,7 +18,7 @@ from timing import Row, interleaved
 import ablrefl_jax as ar
 from ablrefl_jax.tasks.defaults import in_turn, make_config
 from ablrefl_jax.tasks.sudoku import TASK, network_for
-from ablrefl_jax.tasks.task import initial_state
+from ablrefl_jax.tasks.task import Source, initial_state
 from ablrefl_jax.training.loop import make_optimiser, train_steps
 from ablrefl_jax.training.runs import open_for_training
 
@@ -31,7 +31,7 @@ def training() -> Iterator[Row]:
     The latter is timed apart, as one scan of the same step without its callback.
     """
     config, rules, in_solver = make_config("sudoku"), ar.sudoku_rules(), []
-    solver, data = ar.SatSolver(rules), TASK.training_data(config, None, lambda _: None)
+    solver, data = ar.SatSolver(rules), TASK.training_data(config, Source(), lambda _: None)
 
     def timed_solver(*query: np.ndarray) -> Any:
         started, answer = time.perf_counter(), solver(*query)

@@ -5,7 +5,8 @@ import pytest
 
 import ablrefl_jax as ar
 from ablrefl_jax.training.data import batch_sampler, is_labelled, limit_labels, sample_stream, take
-from ablrefl_jax.training.evaluation import evaluate, most_doubted
+from ablrefl_jax.training.detectors import highest
+from ablrefl_jax.training.evaluation import evaluate
 
 RULES = ar.sudoku_rules(2)
 KNOWLEDGE = ar.make_knowledge_base(RULES)
@@ -85,7 +86,7 @@ def test_evaluation_counts_what_a_known_network_does():
 
 def test_confidence_takes_the_most_doubted_within_the_mask():
     doubts, mask = np.array([[1, 9], [5, 3]]), np.array([[True, False], [True, True]])
-    assert most_doubted(doubts, mask, 2).tolist() == [[False, False], [True, True]]
+    assert highest(doubts, mask, 2).tolist() == [[False, False], [True, True]]
 
 
 def test_a_stream_is_sampled_evenly_and_keeps_its_rows_whole():

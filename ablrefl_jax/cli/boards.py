@@ -9,6 +9,7 @@ from ablrefl_jax.tasks.task import Answer
 
 _LOOKS = {
     "given": ("[{}]", "bold"),
+    "corrected": ("<{}>", "bold magenta"),
     "kept": (" {} ", "cyan"),
     "flagged": (" {}?", "yellow"),
     "repaired": (" {}!", "bold red"),
@@ -17,6 +18,7 @@ _LOOKS = {
 }
 _MEANINGS = {
     "given": "given",
+    "corrected": "reading corrected",
     "kept": "network's, kept",
     "flagged": "flagged",
     "repaired": "repaired",
@@ -46,6 +48,9 @@ def draw_board(number: int, answer: Answer) -> Text:
             template, style = _LOOKS[look]
             text.append(template.format("n").strip(), style).append(f" {meaning}   ")
     text.rstrip()
+    for position in answer.corrected or []:
+        first, last = (x[position] or "a blank" for x in (answer.givens, answer.reading or []))
+        text.append(f"\n{cell_name(position, side)} looked like {first}, and is read as {last}.")
     return text.append("\n")
 
 
@@ -55,6 +60,8 @@ def _cell(answer: Answer, position: int) -> tuple[str, int]:
     if answer.conflict:
         clashing = position in answer.conflict.positions
         return "clashing" if clashing else "given" if given else "blank", given
+    if answer.solution and position in (answer.corrected or []):
+        return "corrected", answer.solution[position]
     if given:
         return "given", given
     if answer.solution and answer.solution[position] != proposed:

@@ -14,13 +14,14 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "max_rounds": (int, "go on for up to so many rounds, until the intuition breaks no rule"),
     "attempt_rounds": (int, "of those, the most that training spends on an example"),
     "steps": (int, "optimiser steps"),
+    "pretrain_steps": (int, "of those, how many first train the reader by SimCLR, without labels"),
     "batch_size": (int, "examples a step"),
     "learning_rate": (float, "the optimiser's peak rate"),
     "keep": (float, "least share of open positions left unflagged, the paper's C"),
     "samples": (int, "draws of the flags for each example"),
     "reflection_weight": (float, "weight of the consistency and size losses"),
 }
-TRAIN_OPTIONS = ("seed", "labels", "body", "bonus", "optimiser", *_SETTINGS)
+TRAIN_OPTIONS = ("seed", "labels", "body", "bonus", "optimiser", "ungrounded", *_SETTINGS)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -58,13 +59,19 @@ def _add_solve(parser: argparse.ArgumentParser) -> None:
         help=f"default: {_by_task({task: names[0] for task, names in SOLVERS.items()})}",
     )
     _add_limits(parser)
+    add("--draw", metavar="FOLDER", help="boards: save a picture of each in this new folder")
     add("--json", action="store_true", help="print one JSON object an instance")
 
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("task", choices=DEFAULTS)
-    add("--data", metavar="PATH", help="the examples, or a TU set's name (default: generated ones)")
+    add(
+        "--data",
+        metavar="PATH",
+        help="the examples, a TU set's name, or the images (default: generated or downloaded)",
+    )
+    _add_examples(parser)
     add("--out", metavar="RUN", help="the run folder (default: under runs/, named by the settings)")
     add("--seed", type=int, metavar="N", help="default: 0")
     add(
@@ -80,6 +87,7 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
         choices=("completable", "no-duplicates"),
         help="which kept values earn the reward's bonus (default: completable)",
     )
+    add("--ungrounded", action="store_const", const=True, help="hide the given cells' labels")
     default = _by_task({task: make_config(task).optimiser for task in DEFAULTS})
     add("--optimiser", choices=OPTIMISERS, help=f"default: {default}")
     for name, (kind, meaning) in _SETTINGS.items():
@@ -96,8 +104,14 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="the test instances (default: those that the run held out, or new ones)",
     )
+    _add_examples(parser)
     _add_limits(parser)
     add("--json", action="store_true", help="print the figures as one JSON object")
+
+
+def _add_examples(parser: argparse.ArgumentParser) -> None:
+    meaning = "image tasks: the puzzles to compose from the images (default: generated ones)"
+    parser.add_argument("--examples", metavar="FILE", help=meaning)
 
 
 def _add_processes(parser: argparse.ArgumentParser) -> None:

@@ -5,20 +5,24 @@ import json
 import os
 import stat
 from collections import Counter
+from pathlib import Path
 
 from ablrefl_jax.cli.boards import draw_board
 from ablrefl_jax.cli.interrupts import finishing_first
 from ablrefl_jax.cli.node_sets import describe_set
 from ablrefl_jax.cli.terminal import note, progress_bar, show, write
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.tasks.defaults import SOLVERS, in_one_pass, with_max_rounds
-from ablrefl_jax.tasks.task import SolveOptions, load_task
+from ablrefl_jax.tasks.defaults import SOLVERS, in_one_pass, refuse_foreign_options, with_max_rounds
+from ablrefl_jax.tasks.task import Answer, SolveOptions, load_task
 from ablrefl_jax.tasks.trained import load_trained
 
 SOME_UNKNOWN = 1
 
 
 def main(options: argparse.Namespace) -> int:
+    refuse_foreign_options(options.task, vars(options))
+    if options.draw and any(Path(options.draw).glob("*")):
+        raise InputError(f"{options.draw} is not empty; draw into a new folder")
     solvers = SOLVERS[options.task]
     if options.solver not in (None, *solvers):
         raise InputError(f"{options.task} is solved by {' or '.join(solvers)}")
@@ -38,6 +42,8 @@ def main(options: argparse.Namespace) -> int:
                 show(draw_board(number, answer))
             else:
                 write(describe_set(number, answer))
+            if options.draw:
+                _draw(Path(options.draw), number, answer)
             counts[answer.status] += 1
             bar.advance()
     if counts.total() > 1:
@@ -46,3 +52,10 @@ def main(options: argparse.Namespace) -> int:
         remedy = "Leave out --once" if options.once else "Raise --time-limit"
         note(f"{remedy} to settle what is unknown.")
     return SOME_UNKNOWN if counts["unknown"] else 0
+
+
+def _draw(folder: Path, number: int, answer: Answer) -> None:
+    from ablrefl_jax.cli.figures import save_figure  # Pillow would slow every other start
+
+    folder.mkdir(parents=True, exist_ok=True)
+    save_figure(folder / f"board-{number}.png", answer)

@@ -9,8 +9,8 @@ from typing import Any
 from ablrefl_jax.cli.interrupts import INTERRUPTED, finishing_first
 from ablrefl_jax.cli.parser import TRAIN_OPTIONS
 from ablrefl_jax.cli.terminal import note, progress_bar, write
-from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.tasks.task import initial_state, load_task
+from ablrefl_jax.tasks.defaults import make_config, refuse_foreign_options
+from ablrefl_jax.tasks.task import Source, initial_state, load_task
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.devices import refusing_together
 from ablrefl_jax.training.loop import REPORT_EVERY, make_optimiser, resumed, train_steps
@@ -18,10 +18,11 @@ from ablrefl_jax.training.runs import open_for_training
 
 
 def main(options: argparse.Namespace) -> int:
+    refuse_foreign_options(options.task, vars(options))
     config = make_config(options.task, **{name: getattr(options, name) for name in TRAIN_OPTIONS})
     task = load_task(config.task)
     with refusing_together(), progress_bar("Preparing examples") as bar:
-        data = task.training_data(config, options.data, bar.advance)
+        data = task.training_data(config, Source(options.data, options.examples), bar.advance)
     about = data.description
     note(f"{about['examples']:,} examples, {about['labelled']:,} labelled ({about['source']}).")
     path = Path(options.out or _default_folder(config, about["sha256"]))
@@ -61,6 +62,8 @@ def _default_folder(config: TrainConfig, data_digest: str) -> Path:
 
 
 def _summary(metrics: dict[str, Any]) -> str:
+    if metrics.get("contrastive_loss", 0) > metrics["labelled_loss"]:
+        return f"contrastive loss {metrics['contrastive_loss']:.2f}"
     finished = metrics["finished"] or 1
     valid, flagged = metrics["network_valid"] / finished, metrics["flagged"] / finished
     return f"valid alone {valid:.0%}, flagged {flagged:.1%}"

@@ -66,10 +66,12 @@ class CandidateBody(nn.Module):
     All literals and constraints share the weights, so the body is blind to the names of values
     and to the problem's size. Noise drawn from `key` breaks the ties that this symmetry leaves.
     Only candidates take part: a literal that the givens settle sends nothing, and keeps its state.
+    Where there are never any givens, turning `packs` off saves compiling the smaller layouts.
     """
 
     width: int = 8
     rounds: int = 12
+    packs: bool = True
 
     @nn.compact
     def __call__(
@@ -115,7 +117,7 @@ class CandidateBody(nn.Module):
             step: Any = one_round if stores else jax.checkpoint(one_round, prevent_cse=False)
             return jax.lax.scan(step, exchange.pick_literals(start), length=self.rounds)[0]
 
-        state = update_candidates(rules, instance.givens, live, start, all_rounds)
+        state = update_candidates(rules, instance.givens, live, start, all_rounds, self.packs)
         return state.reshape(*rules.domains.shape, -1)
 
 

@@ -42,6 +42,7 @@ def update_candidates(
     live: Bool[Array, "literals"],
     state: Float[Array, "literals width"],
     update: Callable[[Exchange], Float[Array, "slots width"]],
+    packs: bool = True,
 ) -> Float[Array, "literals width"]:
     """`state`, with the rows of the `live` literals from `update`, in which only those send.
 
@@ -84,6 +85,8 @@ def update_candidates(
         )
 
     sizes = np.ceil(np.array([*_ROOM, (1, 1)]) * (len(live), len(needed))).astype(int)
+    if not packs:
+        return packed(*sizes[-1].tolist(), state)
     too_small = (literal_slots[-1] >= sizes[:-1, 0]) | (constraint_slots[-1] >= sizes[:-1, 1])
     # A gradient would otherwise store what every branch needs, in zeros for those not taken.
     branches = [

@@ -20,6 +20,8 @@ class Proposal(NamedTuple):
 
     logits: Float[Array, "*batch variables values"]
     flag_logits: Float[Array, "*batch variables"]  # above 0: probably wrong
+    # Where the givens come as images: each one's log-probabilities, a blank's first.
+    reading: Float[Array, "*batch variables 1+values"] | None = None
 
     @property
     def intuition(self) -> Int[Array, "*batch variables"]:

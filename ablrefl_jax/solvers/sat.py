@@ -24,6 +24,7 @@ from ablrefl_jax.solvers.types import Abduction, Status
 # 1 true, -1 false, 0 open; indexed by signed literal, so negative ones count from the end.
 Truth = Int8[np.ndarray, "literals"]
 Row = Int[np.ndarray, "variables"]
+Completions = tuple[Status, list[Row], list[int]]  # and the positions in the core
 
 _CONFLICTS_BETWEEN_CHECKS = 2_000
 # Easy queries hold the GIL throughout, so on two threads they take twice as long as on one.
@@ -34,14 +35,18 @@ class SatSolver:
     """A `Solver` for `rules`, which spreads a batch over all cores. It ignores the objective.
 
     `conflicts` and `seconds` are the budget of one instance. With `seconds` set, an answer can
-    depend on the clock.
+    depend on the clock. With `only_unique`, a query with several solutions is UNKNOWN.
     """
 
     def __init__(
-        self, rules: Rules, conflicts: int | None = 1_000_000, seconds: float | None = None
+        self,
+        rules: Rules,
+        conflicts: int | None = 1_000_000,
+        seconds: float | None = None,
+        only_unique: bool = False,
     ) -> None:
         check_limits(conflicts, seconds)
-        self._limits = conflicts, seconds
+        self._limits, self._only_unique = (conflicts, seconds), only_unique
         self._shape = rules.num_variables, rules.num_values
         cnf = encode(rules)
         self._num_booleans = cnf.num_booleans
@@ -61,42 +66,57 @@ class SatSolver:
         budget: Float[np.ndarray, "batch"],
     ) -> Abduction:
         def answer(row: int, meter: Meter) -> RowAnswer:
-            propagator = self._idle.borrow(self._new_propagator)
-            found = self._abduce(propagator, givens[row], kept[row], meter)
-            self._idle.put(propagator)
-            return found
+            status, solutions, core = self.complete(
+                givens[row], kept[row], meter, 1 + self._only_unique
+            )
+            if status == Status.SOLVED and len(solutions) == 1:
+                return status, solutions[0], core
+            return Status.UNKNOWN if solutions else status, BLANK, core
 
         return answer_rows(answer, budget, self._shape[0], self._limits, _HEAD_START)
 
-    def _abduce(self, propagator: Any, givens: Row, kept: Row, meter: Meter) -> RowAnswer:
+    def complete(self, givens: Row, kept: Row, meter: Meter, most: int = 1) -> Completions:
+        """One query, for up to `most` solutions. SOLVED with fewer means that there are no more."""
+        propagator = self._idle.borrow(self._new_propagator)
+        found = self._complete(
+            propagator, givens, np.where(givens == BLANK, kept, BLANK), meter, most
+        )
+        self._idle.put(propagator)
+        return found
+
+    def _complete(
+        self, propagator: Any, givens: Row, kept: Row, meter: Meter, most: int
+    ) -> Completions:
         num_values = self._shape[1]
-        kept = np.where(givens == BLANK, kept, BLANK)
         if givens.min() < BLANK or givens.max() >= num_values:
-            return Status.INFEASIBLE, BLANK, []
+            return Status.INFEASIBLE, [], []
         if kept.min() < BLANK or kept.max() >= num_values:
-            return Status.INFEASIBLE, BLANK, np.flatnonzero(kept != BLANK).tolist()
+            return Status.INFEASIBLE, [], np.flatnonzero(kept != BLANK).tolist()
         facts, guesses = booleans_of(givens, num_values), booleans_of(kept, num_values)
 
         truth = self._propagate(propagator, facts + guesses)
         if truth is not None and (solution := self._read(truth)) is not None:
-            return Status.SOLVED, solution, []
+            return Status.SOLVED, [solution], []
         if guesses:
             truth = self._propagate(propagator, facts)
         if truth is None:
-            return Status.INFEASIBLE, BLANK, []
+            return Status.INFEASIBLE, [], []
 
-        core = [guess for guess in guesses if truth[guess] < 0]
+        core, solutions = [guess for guess in guesses if truth[guess] < 0], []
         if not core:
             with Minisat22(bootstrap_with=self._open_clauses(truth)) as solver:
-                verdict = search(solver, [g for g in guesses if not truth[g]], meter)
-                if verdict is None:
-                    return Status.UNKNOWN, BLANK, []
-                if verdict:
-                    model = np.array(solver.get_model(), int)
-                    truth[model[truth[model] == 0]] = 1
-                    return Status.SOLVED, self._values(truth).argmax(-1), []
+                while verdict := search(solver, [g for g in guesses if not truth[g]], meter):
+                    model, whole = np.array(solver.get_model(), int), truth.copy()
+                    whole[model[truth[model] == 0]] = 1
+                    solutions.append(self._values(whole).argmax(-1))
+                    if len(solutions) == most:
+                        break
+                    chosen = booleans_of(solutions[-1], num_values)
+                    solver.add_clause([-boolean for boolean in chosen if not truth[boolean]])
+                if verdict is None or solutions:
+                    return Status.UNKNOWN if verdict is None else Status.SOLVED, solutions, []
                 core = solver.get_core() or []
-        return Status.INFEASIBLE, BLANK, [(boolean - 1) // num_values for boolean in core]
+        return Status.INFEASIBLE, [], [(boolean - 1) // num_values for boolean in core]
 
     def _new_propagator(self) -> Any:
         """A solver that holds all clauses and never searches."""

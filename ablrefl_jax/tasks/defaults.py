@@ -7,6 +7,7 @@ from ablrefl_jax.errors import InputError
 from ablrefl_jax.training.config import TrainConfig
 
 _SUDOKU = {"batch_size": 16, "keep": 0.42}
+_VISUAL = {"batch_size": 8, "keep": 0.5, "samples": 6, "optimiser": "muon"}
 _GRAPHS = {"batch_size": 16, "steps": 6000, "keep": 0.8, "labels": 0, "samples": 4}
 _GRAPH_BODIES = {
     "compact": {**_GRAPHS, "width": 24, "rounds": 12, "learning_rate": 0.005},
@@ -25,14 +26,44 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
         },
         "paper": {**_SUDOKU, "width": 128, "rounds": 8, "steps": 20_000, "learning_rate": 0.002},
     },
+    "visual-sudoku": {
+        "compact": {**_VISUAL, "width": 16, "rounds": 12, "steps": 3000, "learning_rate": 0.014},
+        "paper": {**_VISUAL, "width": 128, "rounds": 8, "steps": 12_000, "learning_rate": 0.005},
+    },
     "clique": _GRAPH_BODIES,
     "independent-set": _GRAPH_BODIES,
 }
 
-MODULES = {"sudoku": "sudoku", "clique": "graphs.task", "independent-set": "graphs.task"}
+MODULES = {
+    "sudoku": "sudoku",
+    "visual-sudoku": "visual.task",
+    "clique": "graphs.task",
+    "independent-set": "graphs.task",
+}
 
-SOLVERS = {"sudoku": ("minisat", "prolog"), "clique": ("cp-sat",), "independent-set": ("cp-sat",)}
+# The options that only some tasks take.
+_TAKEN_BY = {
+    "max_rounds": ("sudoku",),
+    "attempt_rounds": ("sudoku",),
+    "draw": ("sudoku", "visual-sudoku"),
+    "examples": ("visual-sudoku",),
+    "pretrain_steps": ("visual-sudoku",),
+    "ungrounded": ("visual-sudoku",),
+}
+
+SOLVERS = {
+    "sudoku": ("minisat", "prolog"),
+    "visual-sudoku": ("minisat",),
+    "clique": ("cp-sat",),
+    "independent-set": ("cp-sat",),
+}
 """The solvers of each task, its default first."""
+
+
+def refuse_foreign_options(task: str, options: dict[str, Any]) -> None:
+    for name, tasks in _TAKEN_BY.items():
+        if options.get(name) is not None and task not in tasks:
+            raise InputError(f"--{name.replace('_', '-')} is for {', '.join(tasks)}, not {task}")
 
 
 def in_turn(config: TrainConfig) -> int:
@@ -44,8 +75,6 @@ def with_max_rounds(config: TrainConfig, max_rounds: int | None) -> TrainConfig:
     """The same settings with another limit on the rounds, if one is given."""
     if max_rounds is None:
         return config
-    if config.task != "sudoku":
-        raise InputError("max-rounds halts at the first valid answer, so it suits no graph task")
     return dataclasses.replace(config, max_rounds=max_rounds)
 
 
@@ -68,6 +97,6 @@ def make_config(task: str, body: str | None = None, **settings: Any) -> TrainCon
     chosen = {name: value for name, value in settings.items() if value is not None}
     if chosen.get("labels") == "all":
         chosen["labels"] = None
-    max_rounds = chosen.pop("max_rounds", None)
-    config = TrainConfig(task=task, body=body, **{**bodies[body], **chosen})
-    return with_max_rounds(config, max_rounds)
+    if "steps" not in chosen:  # pretraining comes on top
+        chosen["steps"] = bodies[body]["steps"] + max(chosen.get("pretrain_steps", 0), 0)
+    return TrainConfig(task=task, body=body, **{**bodies[body], **chosen})

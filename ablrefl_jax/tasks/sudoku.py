@@ -29,7 +29,7 @@ from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.solvers.types import Status
 from ablrefl_jax.tasks.defaults import in_turn
 from ablrefl_jax.tasks.sudoku_puzzles import generate_sudoku, sudoku_rules
-from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, TrainingData
+from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, Source, TrainingData
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import (
     batch_sampler,
@@ -52,9 +52,8 @@ GENERATED_FOR_TRAINING, GENERATED_FOR_TESTING = 10_000, 2_000
 
 
 class Sudoku:
-    def training_data(
-        self, config: TrainConfig, path: str | None, advance: Advance
-    ) -> TrainingData:
+    def training_data(self, config: TrainConfig, source: Source, advance: Advance) -> TrainingData:
+        path = source.data
         if config.labels is not None and config.labels > MAX_EXAMPLES:
             raise InputError(
                 f"sudoku trains on at most {MAX_EXAMPLES:,} labels, not {config.labels:,}"
@@ -113,17 +112,18 @@ class Sudoku:
         self,
         config: TrainConfig,
         params: Params,
-        path: str | None,
+        source: Source,
         trained_on: dict[str, Any],
         time_limit: float,
         advance: Advance,
     ) -> dict[str, Any]:
+        path = source.data
         if path is None:
-            source = "newly generated"
+            name = "newly generated"
             batches: Iterable[Batch] = [as_batch(generate_sudoku(GENERATED_FOR_TESTING, TEST_SEED))]
         else:
-            source, batches = display_name(path), _of_one_size(config, path, 10_000)
-            source += ", its own training data" * (
+            name, batches = display_name(path), _of_one_size(config, path, 10_000)
+            name += ", its own training data" * (
                 Path(path).resolve() == Path(trained_on["source"]).resolve()
             )
         batches = iter(batches)
@@ -134,7 +134,7 @@ class Sudoku:
             for_inference(network, knowledge, config),
             itertools.chain([first], batches),
         )
-        return {"source": source, **evaluate(rules, knowledge, apply, params, batches, advance)}
+        return {"source": name, **evaluate(rules, knowledge, apply, params, batches, advance)}
 
 
 TASK = Sudoku()

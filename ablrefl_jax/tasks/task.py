@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -24,6 +25,13 @@ TEST_SEED = 2**32
 
 Advance = Callable[[int], None]
 """Told how many more items are done."""
+
+
+class Source(NamedTuple):
+    """The user's paths. Where one is None, the task generates or downloads its own."""
+
+    data: str | None = None
+    examples: str | None = None  # where the data are images: what to compose from them
 
 
 class TrainingData(NamedTuple):
@@ -52,7 +60,11 @@ class Answer:
     objective: int | None = None
     bound: int | None = None
     symbols: list[str] | None = None  # of a board that is not written in numbers from 1
-    givens: list[int] = field(default_factory=list, repr=False)  # only for drawing
+    reading: list[int] | None = None
+    corrected: list[int] | None = None
+    result: Any = None
+    images: Any = field(default=None, repr=False)  # only for drawing
+    givens: list[int] = field(default_factory=list, repr=False)  # likewise
     read_as: str = field(default="", repr=False)  # likewise
 
     def as_json(self) -> dict[str, Any]:
@@ -62,6 +74,8 @@ class Answer:
             fields["conflict"] = self.conflict._asdict()
         if self.symbols:
             fields["symbols"] = self.symbols
+        if self.reading is not None:
+            fields |= {"reading": self.reading, "corrected": self.corrected}
         if self.bound is not None:
             fields |= {"objective": self.objective, "bound": self.bound}
         return fields
@@ -69,7 +83,7 @@ class Answer:
 
 class Task(Protocol):
     def training_data(
-        self, config: TrainConfig, path: str | None, advance: Advance
+        self, config: TrainConfig, source: Source, advance: Advance
     ) -> TrainingData: ...
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params: ...
@@ -86,11 +100,22 @@ class Task(Protocol):
         self,
         config: TrainConfig,
         params: Params,
-        path: str | None,
+        source: Source,
         trained_on: dict[str, Any],
         time_limit: float,
         advance: Advance,
     ) -> dict[str, Any]: ...
+
+
+def describe_images(source: Source, examples: int, labelled: int, digest: str) -> dict[str, Any]:
+    """The description of examples that are composed from images."""
+    return {
+        "source": f"{source.examples or 'generated'}, in images of {source.data or 'MNIST'}",
+        "images": source.data and str(Path(source.data).resolve()),  # for `evaluate` to find
+        "examples": examples,
+        "labelled": labelled,
+        "sha256": digest,
+    }
 
 
 def load_task(name: str) -> Task:

@@ -30,6 +30,8 @@ class TrainConfig:
     max_rounds: int | None = None  # to go on for while the intuition breaks a rule
     attempt_rounds: int = 256  # of those, the most that training spends on an example
     restart: bool = False  # after the first attempt, start afresh instead of trying hunches
+    pretrain_steps: int = 0  # the first steps train the reader alone, by SimCLR
+    ungrounded: bool = False  # the labels of given cells are hidden
 
     @property
     def stages(self) -> int:
@@ -56,6 +58,7 @@ class TrainConfig:
             "max_rounds": (self.rounds, 10**6),
             "attempt_rounds": (1, 10**6),
             "steps": (1, 10**9),
+            "pretrain_steps": (0, self.steps - 1),
             "batch_size": (2, 2**16),
             "learning_rate": (1e-9, 10),
             "keep": (0, 1),

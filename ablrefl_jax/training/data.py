@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Int, PyTree
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.rules.types import BLANK
@@ -48,6 +48,19 @@ def sample_stream(
         if sum(len(ranks) for ranks, _ in held) > 3 * size:
             held[:] = [best()]
     return best()[1]
+
+
+def draw_images(
+    shown: Int[np.ndarray, "images"],
+    wanted: Int[np.ndarray, "*shape"],
+    generator: np.random.Generator,
+) -> Int[np.ndarray, "*shape"]:
+    """For each wanted symbol, an image that shows it. None is used again before all are used."""
+    chosen = np.zeros(wanted.shape, np.int32)
+    for symbol in np.unique(wanted[wanted != BLANK]):
+        pool, places = np.flatnonzero(shown == symbol), wanted == symbol
+        chosen[places] = generator.permutation(np.resize(generator.permutation(pool), places.sum()))
+    return chosen
 
 
 def is_labelled(examples: Batch) -> np.ndarray:

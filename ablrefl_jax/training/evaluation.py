@@ -4,41 +4,68 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
 
 from ablrefl_jax.networks.proposal import Apply, Params, doubt
-from ablrefl_jax.reflection.flags import flaggable, reflect
-from ablrefl_jax.rules.consistency import literals_in_violation
+from ablrefl_jax.reflection.flags import flaggable
+from ablrefl_jax.reflection.rectification import Rectified
 from ablrefl_jax.rules.types import BLANK, Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import Status, has_solution
+from ablrefl_jax.solvers.types import has_solution
 from ablrefl_jax.training.data import is_labelled, take
+from ablrefl_jax.training.detectors import (
+    Detection,
+    Detector,
+    Findings,
+    by_broken_rules,
+    by_confidence,
+    by_reflection,
+)
 from ablrefl_jax.training.inference import in_batches, make_proposer, make_rectifier
 from ablrefl_jax.training.step import Batch
 
-Flags = Bool[np.ndarray, "batch variables"]
 
-METHODS = {
-    "network": "Network alone",
-    "once": "Reflection, one call",
-    "default": "Reflection, default",
-    "solver": "Solver alone",
-    "confidence": "Confidence, same share",
-    "confidence_per_instance": "Confidence, 20% of each",
-    "broken_rules": "Cells that break a rule",
-    "all_open": "All blanks if invalid",
-}
+class Method(NamedTuple):
+    """A row of the comparison."""
+
+    title: str
+    run: Callable[[Findings], Rectified]
+    uses_network: bool = True
 
 
-def most_doubted(doubts: Float[np.ndarray, "*shape"], mask: Flags, count: int) -> Flags:
-    """The `count` positions within `mask` that have most doubt, over the whole array."""
-    order = np.argsort(np.where(mask, -doubts, np.inf), axis=None, kind="stable")
-    flags = np.zeros(mask.size, bool)
-    flags[order[:count]] = True
-    return flags.reshape(mask.shape) & mask
+def with_detector(title: str, detect: Detector, rectifier: Callable[..., Rectified]) -> Method:
+    """`rectifier`, from `make_rectifier`, on the flags of `detect`."""
+
+    def run(findings: Findings) -> Rectified:
+        flags, calls = detect(findings)
+        result = rectifier(findings.instances, findings.intuition, flags)
+        return result._replace(solver_calls=result.solver_calls + calls)
+
+    return Method(title, run)
+
+
+def standard_methods(rules: Rules, knowledge: KnowledgeBase) -> dict[str, Method]:
+    """The rows that docs/commands.md defines."""
+    once, default = make_rectifier(knowledge, once=True), make_rectifier(knowledge, once=False)
+
+    def solver_alone(findings: Findings) -> Rectified:
+        nothing = np.full_like(findings.intuition, BLANK)
+        return once(findings.instances, nothing, np.asarray(findings.instances.open))
+
+    def one_call(title: str, detect: Detector) -> Method:
+        return with_detector(title, detect, once)
+
+    return {
+        "once": one_call("Reflection, one call", by_reflection),
+        "default": with_detector("Reflection, default", by_reflection, default),
+        "solver": Method("Solver alone", solver_alone, uses_network=False),
+        "confidence": one_call("Confidence, same share", by_confidence()),
+        "confidence_per_instance": one_call("Confidence, 20% of each", by_confidence(0.8, True)),
+        "broken_rules": one_call("Cells that break a rule", by_broken_rules(rules)),
+        "all_open": one_call("All blanks if invalid", lambda found: Detection(found.flaggable)),
+    }
 
 
 def evaluate(
@@ -48,90 +75,76 @@ def evaluate(
     params: Params,
     batches: Iterable[Batch],
     advance: Callable[[int], None] = lambda count: None,
+    methods: dict[str, Method] | None = None,
 ) -> dict[str, Any]:
-    """The figures of each of `METHODS`, as docs/commands.md defines them.
+    """The figures of the network alone and of `methods`, the first of which is the reflection's.
 
-    Memory follows the batch, not the stream. Confidence is given as many flags as the reflection
-    used in the same batch, so batches should be large.
+    Any solution is right, unless the network reads its givens: then only the label is. Memory
+    follows the batch, not the stream. Detectors share their flags out over a batch, so batches
+    should be large.
     """
-    propose = make_proposer(apply, params)
-    once, default = make_rectifier(knowledge, once=True), make_rectifier(knowledge, once=False)
-    inspect = in_batches(partial(_inspect, rules, knowledge))
+    methods = methods or standard_methods(rules, knowledge)
+    propose, inspect = make_proposer(apply, params), in_batches(partial(_inspect, knowledge))
     totals: dict[str, Any] = defaultdict(Counter)
 
     for index, batch in enumerate(batches):
-        instances = batch.instances
+        instances, labelled = batch.instances, is_labelled(batch)
         if index == 0:  # compile before any clock runs
-            first = take(batch, slice(8)).instances
-            propose(first)
-            for rectifier in (once, default):
-                rectifier(
-                    first, np.full_like(first.givens, BLANK, np.int32), np.asarray(first.open)
-                )
+            propose(take(instances, slice(1)))
         proposal, network_seconds = _timed(propose, instances)
-        intuition, is_open = proposal.logits.argmax(-1).astype(np.int32), np.asarray(instances.open)
-        doubts, mask, in_violation = inspect(instances, proposal.logits)
-        flags = np.asarray(reflect(proposal)) & mask
-        fifth = mask.shape[-1] // 5
-        detectors = {
-            "once": flags,
-            "default": flags,
-            "confidence": most_doubted(doubts, mask, int(flags.sum())),
-            "confidence_per_instance": np.stack(
-                [most_doubted(*each, fifth) for each in zip(doubts, mask, strict=True)]
-            ),
-            "broken_rules": in_violation & mask,
-            "all_open": mask,
-        }
-        outcomes = {
-            name: _timed(default if name == "default" else once, instances, intuition, chosen)
-            for name, chosen in detectors.items()
-        }
-        outcomes["solver"] = _timed(once, instances, np.full_like(intuition, BLANK), is_open)
+        intuition = proposal.logits.argmax(-1).astype(np.int32)
+        doubts, mask = inspect(instances, proposal.logits)
+        findings = Findings(instances, proposal, intuition, doubts, mask)
+        if index == 0:
+            needing_solver = take(findings, np.argsort(~mask.any(-1), kind="stable")[:1])
+            for method in methods.values():
+                method.run(needing_solver)
+        outcomes = {name: _timed(method.run, findings) for name, method in methods.items()}
 
-        truth = np.where(is_labelled(batch)[:, None], batch.labels, outcomes["solver"][0].solution)
-        errors = mask & (truth != BLANK) & (intuition != truth)
+        truth = np.asarray(batch.labels)
+        if not labelled.all():
+            truth = np.where(labelled[:, None], truth, outcomes["solver"][0].solution)
+        by_label = proposal.reading is not None
+        errors = (mask | by_label) & (truth != BLANK) & (intuition != truth)
         whole = {
             "instances": len(mask),
             "positions": mask.size,
             "open_if_wrong": mask.sum(),
             "errors": errors.sum(),
-            "solver_labelled": np.sum(~is_labelled(batch)),
+            "solver_labelled": np.sum(~labelled),
         }
         totals["all"].update(whole)
-        result = outcomes["once"][0]
-        unaided = (result.status == Status.SOLVED) & (result.solver_calls == 0)
-        totals["network"].update(right=unaided.sum(), network_seconds=network_seconds)
-        for name, (result, seconds) in outcomes.items():
+        for place, (name, (result, seconds)) in enumerate(outcomes.items()):
+            right = (result.solution == truth).all(-1) if by_label else has_solution(result.status)
+            if place == 0:
+                unaided = right & (result.solver_calls == 0)
+                totals["network"].update(right=unaided.sum(), network_seconds=network_seconds)
             totals[name].update(
-                right=np.sum(has_solution(result.status)),
+                right=right.sum(),
                 flagged=result.flagged.sum(),
                 flagged_if_wrong=np.sum(result.flagged & mask),
                 caught=np.sum(result.flagged & errors),
                 calls=result.solver_calls.sum(),
                 solver_seconds=seconds,
-                network_seconds=0 if name == "solver" else network_seconds,
+                network_seconds=network_seconds * methods[name].uses_network,
             )
         advance(len(mask))
 
+    titles = {"network": "Network alone"} | {name: x.title for name, x in methods.items()}
     return {
         "instances": int(totals["all"]["instances"]),
         "solver_labelled": int(totals["all"]["solver_labelled"]),
         "network_errors": int(totals["all"]["errors"]),
         "methods": {
             name: {"title": title, **_figures(totals[name], totals["all"])}
-            for name, title in METHODS.items()
+            for name, title in titles.items()
         },
     }
 
 
-def _inspect(rules: Rules, knowledge: KnowledgeBase, instance: Instance, logits: Any) -> Any:
-    intuition = logits.argmax(-1)
-    in_violation = literals_in_violation(instance.own_rules_or(rules), intuition)[
-        np.arange(len(intuition)), intuition
-    ]
-    mask = flaggable(knowledge, instance, intuition) & ~knowledge.breaks(instance, instance.givens)
-    return doubt(logits), mask, in_violation > 0
+def _inspect(knowledge: KnowledgeBase, instance: Instance, logits: Any) -> Any:
+    hopeless = knowledge.breaks(instance, instance.givens)
+    return doubt(logits), flaggable(knowledge, instance, logits.argmax(-1)) & ~hopeless
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

@@ -40,16 +40,17 @@ def make_optimiser(config: TrainConfig) -> optax.GradientTransformation:
     if config.optimiser == "adam":
         descent = optax.adam(schedule)
     else:
-        descent = optax.contrib.muon(schedule, adam_b2=0.99, muon_weight_dimension_numbers=_squares)
+        descent = optax.contrib.muon(schedule, adam_b2=0.99, muon_weight_dimension_numbers=_hidden)
     return optax.chain(optax.clip_by_global_norm(1.0), descent)
 
 
-def _squares(params: Params) -> Any:
-    """Muon is for the layers from one state to the next; the others are left to Adam."""
+def _hidden(params: Params) -> Any:
+    """Muon is for convolutions, and for square or wide layers; the others are left to Adam."""
 
     def choice(x: Any) -> Any:
-        square = x.ndim == 2 and x.shape[0] == x.shape[1]
-        return optax.contrib.MuonDimensionNumbers() if square else None
+        hidden = x.ndim == 4 or (x.ndim == 2 and (len(x) == x.shape[1] or min(x.shape) >= 64))
+        inputs = tuple(range(x.ndim - 1))
+        return optax.contrib.MuonDimensionNumbers(inputs, x.ndim - 1) if hidden else None
 
     return jax.tree.map(choice, params)
 

@@ -21,7 +21,7 @@ from ablrefl_jax.reflection.losses import (
     saturation_loss,
     size_loss,
 )
-from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.rules.types import BLANK, Assignment, Instance
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.training.carrying import Carried, carry, take_up
 from ablrefl_jax.training.devices import over_examples
@@ -54,6 +54,14 @@ def init_train_state(params: Params, optimiser: optax.GradientTransformation) ->
     return TrainState(params, optimiser.init(params), jnp.float32(0), jnp.int32(0))
 
 
+def descend(
+    optimiser: optax.GradientTransformation, state: TrainState, gradients: Params
+) -> TrainState:
+    updates, optimiser_state = optimiser.update(gradients, state.optimiser_state, state.params)
+    params = optax.apply_updates(state.params, updates)
+    return state._replace(params=params, optimiser_state=optimiser_state, step=state.step + 1)
+
+
 def make_train_step(
     apply: Apply | Recurrence,
     knowledge: KnowledgeBase,
@@ -65,6 +73,7 @@ def make_train_step(
     priced: bool = False,
     in_turn: int = 0,
     mesh: Mesh | None = None,
+    reading_loss: Callable[[Array, Assignment], Float[Array, ""]] | None = None,
 ) -> TrainStep:
     """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.
 
@@ -77,6 +86,7 @@ def make_train_step(
 
     Given a `Recurrence`, an example keeps its row and its state until it is solved or its attempt
     ends, and the batch only fills the free rows. `in_turn` and `mesh` are as in `over_examples`.
+    `reading_loss(reading, labels)` of each proposal joins the labelled loss.
     """
     has_objective = knowledge.value is not None
 
@@ -116,6 +126,8 @@ def make_train_step(
         rewards = each(partial(consistency_gain, knowledge))(instances, intuition, flags)
         flagged = flags.mean(1) if has_objective else reflect(proposal) & mask
         labelled = labelled_loss(proposal.logits, jnp.where(instances.open, batch.labels, BLANK))
+        if reading_loss is not None:
+            labelled += each(reading_loss)(proposal.reading, batch.labels).mean()
         consistency = consistency_loss(flag_logits, flags, rewards, mask)
         unlabelled = jnp.float32(0)
         if unlabelled_loss is not None:
@@ -144,16 +156,10 @@ def make_train_step(
         gradients, (metrics, carried) = jax.grad(loss, has_aux=True)(
             state.params, state, batch, key
         )
-        updates, optimiser_state = optimiser.update(gradients, state.optimiser_state, state.params)
         log_price = state.log_price + priced * _PRICE_RATE * metrics["over_budget"]
-        following = TrainState(
-            params=optax.apply_updates(state.params, updates),
-            optimiser_state=optimiser_state,
-            log_price=jnp.clip(log_price, *_LOG_PRICE_RANGE).astype(state.log_price.dtype),
-            step=state.step + 1,
-            carried=carried,
-        )
-        return following, metrics
+        log_price = jnp.clip(log_price, *_LOG_PRICE_RANGE).astype(state.log_price.dtype)
+        following = descend(optimiser, state, gradients)
+        return following._replace(log_price=log_price, carried=carried), metrics
 
     return step
 

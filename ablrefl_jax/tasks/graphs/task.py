@@ -28,7 +28,7 @@ from ablrefl_jax.tasks.graphs.generated import generate_graphs
 from ablrefl_jax.tasks.graphs.labels import best_sets, digest
 from ablrefl_jax.tasks.graphs.padding import pad_graph
 from ablrefl_jax.tasks.graphs.reflector import network_for
-from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, TrainingData
+from ablrefl_jax.tasks.task import TEST_SEED, Advance, Answer, SolveOptions, Source, TrainingData
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.step import TrainStep, make_train_step
@@ -43,9 +43,8 @@ _REWARD_WORK = 0.02
 class GraphTask:
     """The problem is the configuration's task."""
 
-    def training_data(
-        self, config: TrainConfig, path: str | None, advance: Advance
-    ) -> TrainingData:
+    def training_data(self, config: TrainConfig, source: Source, advance: Advance) -> TrainingData:
+        path = source.data
         if path is None:
             count = min(GENERATED_FOR_TRAINING, config.steps * config.batch_size)
             whole = graphs = generate_graphs(count, config.seed)
@@ -113,24 +112,25 @@ class GraphTask:
         self,
         config: TrainConfig,
         params: Params,
-        path: str | None,
+        source: Source,
         trained_on: dict[str, Any],
         time_limit: float,
         advance: Advance,
     ) -> dict[str, Any]:
+        path = source.data
         _refuse_processes()
         if path is None and not trained_on.get("held_out"):
-            source, graphs = "newly generated", generate_graphs(GENERATED_FOR_TESTING, TEST_SEED)
+            name, graphs = "newly generated", generate_graphs(GENERATED_FOR_TESTING, TEST_SEED)
         else:
-            source = display_name(path or trained_on["source"])
-            graphs = _read_all(path or source)
+            name = display_name(path or trained_on["source"])
+            graphs = _read_all(path or name)
             if digest(graphs) == trained_on["sha256"]:
                 held_out = split(graphs, config.seed)[1]
-                source += ", the fifth held out" if held_out else ", its own training data"
+                name += ", the fifth held out" if held_out else ", its own training data"
                 graphs = held_out or graphs
             elif path is None:
-                raise InputError(f"{source} has changed since training; name a set with --data")
-        return {"source": source, **evaluate_graphs(config, params, graphs, time_limit, advance)}
+                raise InputError(f"{name} has changed since training; name a set with --data")
+        return {"source": name, **evaluate_graphs(config, params, graphs, time_limit, advance)}
 
 
 def _refuse_processes() -> None:

@@ -1,0 +1,105 @@
+"""Cut the picture of a cropped, upright Sudoku grid into its 81 cells."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Bool, Float
+from PIL import Image
+from scipy import ndimage
+
+from ablrefl_jax.formats.glyphs import SIDE, Glyphs, as_glyph
+from ablrefl_jax.formats.pictures import Grey, Ink, ink_of, read_images
+
+_CELL = 56
+_LEAST_SIDE, _MOST_STRETCH = 90, 1.5
+_FAINT, _FIRM = 0.12, 0.35
+_MOST_STRAYS = 4
+
+Pixels = Bool[np.ndarray, "height width"]
+
+
+def read_board_images(path: str) -> Iterator[Glyphs]:
+    """Batches of (boards, 81, 28, 28), from a `.npy` array or a picture."""
+    return read_images(path, range(81, 82), cut_board)
+
+
+def cut_board(grey: Grey) -> Glyphs:
+    """The cells row by row, without any grid lines; an empty one is black."""
+    height, width = grey.shape
+    if min(height, width) < _LEAST_SIDE:
+        raise ValueError(f"{width}×{height} pixels are too few for 81 cells")
+    if max(height, width) > _MOST_STRETCH * min(height, width):
+        raise ValueError(f"at {width}×{height} the picture is far from square; crop it to the grid")
+    scaled = Image.fromarray(grey).resize((9 * _CELL, 9 * _CELL), Image.Resampling.LANCZOS)
+    ink = ink_of(np.asarray(scaled), _CELL // 2)
+    across, down = _lines(ink), _lines(ink.T).T
+    ink = np.where(across | down, 0, ink)
+
+    strokes, count = ndimage.label(ink > _FIRM, np.ones((3, 3)))
+    boxes = np.array([[(x.start, x.stop) for x in box] for box in ndimage.find_objects(strokes)])
+    boxes = boxes.reshape(count, 2, 2)
+    sizes, middles = np.ptp(boxes, axis=-1), boxes.mean(-1)
+    is_digit = (sizes[:, 0] > _CELL / 4) & (sizes.max(-1) < 1.2 * _CELL)
+    if not is_digit.any():
+        raise ValueError("the picture shows no digit")
+    places = np.stack(
+        [
+            _places(middles[:, 0], is_digit, across.mean(1)),
+            _places(middles[:, 1], is_digit, down.mean(0)),
+        ],
+        -1,
+    )
+    cells = np.floor(places).astype(int)
+    # What is left of a line lies at a cell's edge, and a digit's stray stroke further in.
+    inside = ((places >= 0) & (places < 9)).all(-1)
+    off_centre = abs(places - cells - 0.5).max(-1)
+    strays = np.sum(is_digit & inside & (off_centre > 0.4) & (sizes.min(-1) > _CELL / 6))
+    if strays > _MOST_STRAYS or np.sum(sizes.max(-1) >= 1.2 * _CELL) > _MOST_STRAYS:
+        raise ValueError(
+            "this is not a grid of 9×9 digits; crop it to the grid, and set it upright"
+        )
+    owners = np.where(inside & (off_centre < 0.4), cells @ (9, 1), -1)
+
+    glyphs = np.zeros((81, SIDE, SIDE), np.uint8)
+    for cell in np.unique(owners[owners >= 0]):
+        own = np.flatnonzero(owners == cell)
+        own = own[sizes[own].max(-1) > sizes[own].max() / 4]  # without specks
+        (top, left), (bottom, right) = boxes[own, :, 0].min(0), boxes[own, :, 1].max(0)
+        if bottom - top > _CELL / 4:
+            window = np.s_[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2]
+            near = ndimage.binary_dilation(np.isin(strokes[window], own + 1), iterations=2)
+            glyphs[cell] = as_glyph(ink[window] * near)
+    return glyphs
+
+
+def _lines(ink: Ink) -> Pixels:
+    """The level strokes that are longer than any digit, with their blurred edges."""
+    thick = ndimage.maximum_filter1d(ink, 3, axis=0)  # a line may slope a little
+    return ndimage.grey_opening(thick, (1, 3 * _CELL // 2 + 1), mode="constant") > _FAINT
+
+
+def _places(
+    middles: Float[np.ndarray, "strokes"],
+    is_digit: Bool[np.ndarray, "strokes"],
+    lines: Float[np.ndarray, "pixels"],
+) -> Float[np.ndarray, "strokes"]:
+    """Positions along one axis, in cells from the grid's edge, which may lie off the picture's.
+
+    The grid is the one that best puts digits in the middle of cells and lines between them.
+    """
+    size = len(lines)
+    margins = np.arange(-_CELL // 3, 3 * _CELL // 2, 2)
+    starts, ends = (x.reshape(-1, 1) for x in np.meshgrid(margins, size - margins))
+
+    def places(pixels: Float[np.ndarray, "count"]) -> Float[np.ndarray, "grids count"]:
+        return 9 * (pixels - starts) / (ends - starts)
+
+    digits = places(middles[is_digit])
+    fit = np.where((digits > 0) & (digits < 9), -np.cos(2 * np.pi * digits), -1).mean(-1)
+    if lines.any():
+        between = places(np.flatnonzero(lines) + 0.5)
+        agreement = np.where(abs(between - 4.5) < 4.75, np.cos(2 * np.pi * between), -1)
+        fit += agreement @ lines[lines > 0] / lines.sum()
+    # Few digits fit many grids. Then the picture's own edges decide.
+    fit -= 0.2 * (abs(starts) + abs(size - ends) + abs(starts + ends - size))[:, 0] / size
+    return places(middles)[fit.argmax()]

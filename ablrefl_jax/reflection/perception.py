@@ -1,0 +1,31 @@
+"""Losses that reach a reader sooner than those of the answer."""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float
+
+from ablrefl_jax.networks.visual_model import Reading, evidence, pencil_marks
+from ablrefl_jax.reflection.losses import labelled_loss
+from ablrefl_jax.rules.types import Assignment, Rules
+
+
+def reading_loss(rules: Rules, reading: Reading, labels: Assignment) -> Float[Array, ""]:
+    """The labelled loss of the answer that a reading gives before any round of the body.
+
+    The body soon learns to cover for the reader, which would then stop learning. By the pencil
+    marks a label also teaches the images around it, whose own labels may be hidden.
+    """
+    own = evidence(reading)
+    return labelled_loss(own, labels) + labelled_loss(own + pencil_marks(rules, reading), labels)
+
+
+def contrastive_loss(
+    projections: Float[Array, "images 2 width"], temperature: float = 0.2
+) -> Float[Array, ""]:
+    """SimCLR's loss (Chen et al. 2020): each view must pick its image's other view from all."""
+    views = projections.reshape(-1, projections.shape[-1])
+    views *= jax.lax.rsqrt(jnp.sum(views**2, -1, keepdims=True) + 1e-12)
+    numbers = jnp.arange(len(views))
+    logits = jnp.where(numbers[:, None] == numbers, -1e4, views @ views.T / temperature)
+    return optax.softmax_cross_entropy_with_integer_labels(logits, numbers ^ 1).mean()

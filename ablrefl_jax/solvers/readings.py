@@ -1,0 +1,112 @@
+"""The likeliest reading of uncertain givens that the rules allow.
+
+Symbol 0 is a blank, and symbol v + 1 the value v. Each reading that fails names changes of which
+any better one must make one: to a position in the solver's core, or against two solutions that
+both complete it. Trying the cheapest first is therefore exact.
+"""
+
+import heapq
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.sat import Row, SatSolver
+from ablrefl_jax.solvers.types import Status
+
+AMBIGUITY = 10.0
+"""What several solutions cost a reading, in nats."""
+
+Symbols = Int[np.ndarray, "variables"]
+Changes = Bool[np.ndarray, "variables symbols"]
+
+
+class Read(NamedTuple):
+    symbols: Symbols
+    solution: Row | None  # None if the budget ended before any reading had one
+    solver_calls: int
+
+
+def reading_of(log_probabilities: Float[np.ndarray, "variables symbols"], solution: Row) -> Symbols:
+    """The likeliest reading that `solution` completes."""
+    shown = log_probabilities[np.arange(len(solution)), solution + 1]
+    return np.where(shown > log_probabilities[:, 0], solution + 1, 0)
+
+
+def likeliest_reading(
+    solver: SatSolver,
+    log_probabilities: Float[np.ndarray, "variables symbols"],
+    meter: Meter,
+    guess: Row | None = None,
+    ambiguity: float = AMBIGUITY,
+) -> Read:
+    """The best reading, or the best that was found when `meter` ran out.
+
+    `guess` is any solution of the rules. Its reading bounds the search from the start, and it
+    stands if that reading has several solutions and nothing is better.
+    """
+    first, places = log_probabilities.argmax(-1), np.arange(len(log_probabilities))
+    costs = np.float64(log_probabilities.max(-1, keepdims=True) - log_probabilities)
+    best, bound, calls = Read(first, None, 0), np.inf, 0
+    # Each entry is the cheapest untried change to one failed reading, and the rest in order.
+    pending: list[tuple[float, int, Symbols, Iterator[Symbols]]] = []
+    order, seen = itertools.count(), set()
+
+    def cost_of(symbols: Symbols) -> float:
+        return float(costs[places, symbols].sum())
+
+    def offer(readings: Iterator[Symbols]) -> None:
+        for symbols in itertools.islice(readings, 1):
+            heapq.heappush(pending, (cost_of(symbols), next(order), symbols, readings))
+
+    def examine(symbols: Symbols) -> None:
+        nonlocal best, bound, calls
+        seen.add(symbols.tobytes())
+        solutions, needed = _judge(solver, symbols, costs.shape[-1], meter)
+        calls += 1
+        total = cost_of(symbols) + ambiguity * (len(solutions) > 1)
+        if solutions and total < bound:
+            best, bound = Read(symbols, solutions[0], 0), total
+        offer(_changed(symbols, needed & (symbols == first)[:, None], costs))
+
+    if guess is not None:
+        guessed = reading_of(log_probabilities, guess)
+        examine(guessed)
+        best, bound = Read(guessed, guess, 0), min(bound, cost_of(guessed) + ambiguity)
+    offer(iter([first]))
+    while pending and pending[0][0] < bound and not meter.exhausted:
+        _, _, symbols, others = heapq.heappop(pending)
+        offer(others)
+        if symbols.tobytes() not in seen:
+            examine(symbols)
+    return best._replace(solver_calls=calls)
+
+
+def _judge(
+    solver: SatSolver, symbols: Symbols, count: int, meter: Meter
+) -> tuple[list[Row], Changes]:
+    """Up to two solutions, and the changes of which a reading with just one needs some."""
+    nothing, every = np.full_like(symbols, BLANK), np.arange(count)
+    status, solutions, _ = solver.complete(symbols - 1, nothing, meter, most=2)
+    needed = np.zeros((len(symbols), count), bool)
+    if status == Status.INFEASIBLE:
+        core = solver.complete(nothing, symbols - 1, meter)[2]
+        needed[core] = every != symbols[core, None]
+    elif len(solutions) > 1:
+        common = np.where(solutions[0] == solutions[1], solutions[0] + 1, 0)
+        needed = (every != common[:, None]) & (every > 0)
+    return solutions if status == Status.SOLVED else [], needed
+
+
+def _changed(
+    symbols: Symbols, changes: Changes, costs: Float[np.ndarray, "variables symbols"]
+) -> Iterator[Symbols]:
+    """`symbols` with each of `changes` in turn, the cheapest first."""
+    for place, symbol in np.argwhere(changes).astype(np.int16)[np.argsort(costs[changes])]:
+        following = symbols.copy()
+        following[place] = symbol
+        yield following

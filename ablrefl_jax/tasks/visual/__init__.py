@@ -1,0 +1,1 @@
+"""Sudoku whose cells are images."""

@@ -1,0 +1,42 @@
+"""Draw puzzles in handwritten digits."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from ablrefl_jax.formats.glyphs import Glyphs, Labelled
+from ablrefl_jax.formats.sudoku import Examples
+from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.training.data import draw_images
+from ablrefl_jax.training.step import Batch
+
+
+class Boards(NamedTuple):
+    """Boards as indices, as their images would take 64 kB each."""
+
+    images: Glyphs  # the last is an empty cell
+    cells: Int[np.ndarray, "boards 81"]
+    labels: Int[np.ndarray, "boards 81"]
+
+    def batch(self, rows: Any) -> Batch:
+        givens: Any = np.full(self.cells[rows].shape, BLANK, np.int32)
+        return Batch(Instance(givens, self.images[self.cells[rows]]), self.labels[rows])
+
+
+def draw_boards(puzzles: Examples, digits: Labelled, seed: int, empty_share: float = 0.0) -> Boards:
+    """A random image for each cell. Blanks are zeros, but empty on `empty_share` of the boards."""
+    generator = np.random.default_rng([seed, 4])
+    cells = draw_images(digits.symbols, puzzles.givens + 1, generator)
+    empty = (generator.random((len(cells), 1)) < empty_share) & (puzzles.givens == BLANK)
+    images = np.concatenate([digits.images, np.zeros_like(digits.images[:1])])
+    return Boards(images, np.where(empty, len(digits.images), cells), puzzles.labels)
+
+
+def board_sampler(boards: Boards, batch_size: int, seed: int) -> Callable[[int], Batch]:
+    def batch_at(step: int) -> Batch:
+        generator = np.random.default_rng([seed, 1, step])
+        return boards.batch(generator.integers(len(boards.cells), size=batch_size))
+
+    return batch_at
