@@ -8,9 +8,11 @@ from .networks.deliberation import deliberate as deliberate
 from .networks.graph_bodies import GatedGraphBody as GatedGraphBody
 from .networks.graph_bodies import NodeBody as NodeBody
 from .networks.graph_model import make_graph_network as make_graph_network
+from .networks.images import SymbolReader as SymbolReader
 from .networks.model import Network as Network
 from .networks.model import make_network as make_network
 from .networks.proposal import Proposal as Proposal
+from .networks.visual_model import make_visual_network as make_visual_network
 from .reflection.contracts import ContractError as ContractError
 from .reflection.contracts import check_knowledge_base as check_knowledge_base
 from .reflection.contracts import check_network as check_network
@@ -60,6 +62,11 @@ from .tasks.graphs.api import maximum_independent_set as maximum_independent_set
 from .tasks.graphs.padding import pad_graph as pad_graph
 from .tasks.sudoku_puzzles import generate_sudoku as generate_sudoku
 from .tasks.sudoku_puzzles import sudoku_rules as sudoku_rules
+from .training.detectors import by_broken_rules as by_broken_rules
+from .training.detectors import by_confidence as by_confidence
+from .training.detectors import by_reflection as by_reflection
+from .training.detectors import by_score as by_score
+from .training.detectors import by_search as by_search
 from .training.devices import data_mesh as data_mesh
 from .training.devices import over_examples as over_examples
 from .training.devices import use_all_cores as use_all_cores

@@ -124,4 +124,4 @@ def test_the_shipped_network_solves_more_boards_given_more_rounds(ablrefl, tmp_p
     ]
     assert unaided[0] < unaided[1]
     assert in_one_pass(make_config("sudoku", rounds=10, max_rounds=999)).max_rounds == 250
-    assert "suits no graph task" in ablrefl("solve", "clique", "x", "--max-rounds", 99)[2]
+    assert "is for sudoku, not clique" in ablrefl("solve", "clique", "x", "--max-rounds", 99)[2]

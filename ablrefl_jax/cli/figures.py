@@ -53,10 +53,8 @@ def _draw_panel(
     figure: Image.Image, left: int, title: str, cells: list[Cell], answer: Answer, with_images: bool
 ) -> None:
     pen, side, top = ImageDraw.Draw(figure), math.isqrt(len(cells)), 2 * _GAP
-    symbols, font = (
-        ["", *(answer.symbols or map(str, range(1, side + 1)))],
-        ImageFont.load_default(21),
-    )
+    symbols = ["", *(answer.symbols or map(str, range(1, side + 1)))]
+    font = ImageFont.load_default(21)
     pen.text((left, top - 12), title, _INK, ImageFont.load_default(17), anchor="ls")
     for cell, (digit, colour, shade) in enumerate(cells):
         x, y = left + cell % side * _CELL, top + cell // side * _CELL
