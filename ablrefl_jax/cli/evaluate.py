@@ -15,6 +15,11 @@ from ablrefl_jax.tasks.trained import load_run
 # A figure's heading, format and meaning.
 _COLUMNS = {
     "accuracy": ("Right", "{:.2%}", "instances solved"),
+    "results": ("Results", "{:.2%}", "examples read with the right result"),
+    "whole": ("Whole", "{:.2%}", "examples with every symbol right"),
+    "symbols": ("Symbols", "{:.2%}", "images read right"),
+    "digits": ("Digits", "{:.2%}", "the same without the signs"),
+    "changed": ("Changed", "{:.2%}", "symbols repaired"),
     "ratio": ("Ratio", "{:.4f}", "mean size over the optimum, an invalid set counting 0"),
     "valid": ("Valid", "{:.1%}", "sets that break no rule"),
     "largest": ("Best", "{:.1%}", "sets of the optimum's size"),

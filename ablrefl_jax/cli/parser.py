@@ -5,8 +5,8 @@ import importlib.metadata
 import math
 from typing import Any
 
-from ablrefl_jax.tasks.defaults import DEFAULTS, SOLVERS, make_config
-from ablrefl_jax.training.config import OPTIMISERS
+from ablrefl_jax.tasks.defaults import DEFAULTS, SOLVERS, TAKEN_BY, make_config
+from ablrefl_jax.training.config import METHODS, OPTIMISERS
 
 _SETTINGS: dict[str, tuple[type, str]] = {
     "width": (int, "size of the network's state"),
@@ -20,8 +20,10 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "keep": (float, "least share of open positions left unflagged, the paper's C"),
     "samples": (int, "draws of the flags for each example"),
     "reflection_weight": (float, "weight of the consistency and size losses"),
+    "beam": (int, "arithmetic: labellings kept in the search across examples"),
+    "theta": (float, "arithmetic: the weight of similarity against confidence"),
 }
-TRAIN_OPTIONS = ("seed", "labels", "body", "bonus", "optimiser", "ungrounded", *_SETTINGS)
+TRAIN_OPTIONS = ("seed", "labels", "body", "bonus", "optimiser", "ungrounded", "method", *_SETTINGS)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -78,10 +80,15 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
         "--labels",
         type=_count_or_all,
         metavar="N",
-        help="how many examples have a label, or all (default: all; for graphs 0)",
+        help="how many examples have a label, or all (default: all; for graphs and arithmetic 0)",
     )
     add = parser.add_argument_group("model and training").add_argument
-    add("--body", choices=("compact", "paper"), help="default: compact, whose defaults follow")
+    add(
+        "--body",
+        choices=("compact", "paper", "cnn", "dinov2"),
+        help="the last two are for arithmetic (default: compact or cnn, whose defaults follow)",
+    )
+    add("--method", choices=METHODS, help="arithmetic: what chooses labels (default: similarity)")
     add(
         "--bonus",
         choices=("completable", "no-duplicates"),
@@ -91,7 +98,8 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
     default = _by_task({task: make_config(task).optimiser for task in DEFAULTS})
     add("--optimiser", choices=OPTIMISERS, help=f"default: {default}")
     for name, (kind, meaning) in _SETTINGS.items():
-        default = _by_task({task: getattr(make_config(task), name) for task in DEFAULTS})
+        tasks = TAKEN_BY.get(name, DEFAULTS)
+        default = _by_task({task: getattr(make_config(task), name) for task in tasks})
         option, metavar = "--" + name.replace("_", "-"), "N" if kind is int else "X"
         add(option, type=kind, metavar=metavar, help=f"{meaning} (default: {default})")
 
@@ -110,7 +118,7 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_examples(parser: argparse.ArgumentParser) -> None:
-    meaning = "image tasks: the puzzles to compose from the images (default: generated ones)"
+    meaning = "image tasks: the puzzles or expressions to compose from the images (default: generated ones)"
     parser.add_argument("--examples", metavar="FILE", help=meaning)
 
 

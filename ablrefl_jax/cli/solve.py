@@ -7,6 +7,7 @@ import stat
 from collections import Counter
 from pathlib import Path
 
+from ablrefl_jax.cli.arithmetic import describe_reading
 from ablrefl_jax.cli.boards import draw_board
 from ablrefl_jax.cli.interrupts import finishing_first
 from ablrefl_jax.cli.node_sets import describe_set
@@ -23,7 +24,7 @@ def main(options: argparse.Namespace) -> int:
     refuse_foreign_options(options.task, vars(options))
     if options.draw and any(Path(options.draw).glob("*")):
         raise InputError(f"{options.draw} is not empty; draw into a new folder")
-    solvers = SOLVERS[options.task]
+    solvers = SOLVERS.get(options.task, ("",))
     if options.solver not in (None, *solvers):
         raise InputError(f"{options.task} is solved by {' or '.join(solvers)}")
     config, params, _ = load_trained(options.task, options.run)
@@ -38,6 +39,8 @@ def main(options: argparse.Namespace) -> int:
         for number, answer in enumerate(answers, 1):
             if options.json:
                 write(json.dumps(answer.as_json()) + "\n")
+            elif answer.is_arithmetic:
+                write(describe_reading(number, answer, config.task))
             elif answer.givens:
                 show(draw_board(number, answer))
             else:
@@ -48,7 +51,7 @@ def main(options: argparse.Namespace) -> int:
             bar.advance()
     if counts.total() > 1:
         note(", ".join(f"{count:,} {status}" for status, count in counts.most_common()) + ".")
-    if counts["unknown"]:
+    if counts["unknown"] and (options.once or config.task in SOLVERS):
         remedy = "Leave out --once" if options.once else "Raise --time-limit"
         note(f"{remedy} to settle what is unknown.")
     return SOME_UNKNOWN if counts["unknown"] else 0

@@ -6,6 +6,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ablrefl_jax.cli.interrupts import INTERRUPTED, finishing_first
 from ablrefl_jax.cli.parser import TRAIN_OPTIONS
 from ablrefl_jax.cli.terminal import note, progress_bar, write
@@ -28,7 +30,7 @@ def main(options: argparse.Namespace) -> int:
     path = Path(options.out or _default_folder(config, about["sha256"]))
 
     with open_for_training(path, config, about) as run:
-        step = task.train_step(config, make_optimiser(config))
+        step = data.make_step(make_optimiser(config))
         state = resumed(config, step, initial_state(task, config), data.batch_at, run)
         done = int(state.step)
         if done == config.steps:
@@ -48,8 +50,11 @@ def main(options: argparse.Namespace) -> int:
             return INTERRUPTED
         if run is None:
             return 0
-        last = run.metrics()[-1]
+        rows = run.metrics()
+    last = rows[-1]
     note(f"{config.steps:,} steps in {last['seconds']:.0f} s; {_summary(last)}.")
+    if "no_candidate" in last:
+        note(_unused_examples(rows, config.steps * config.batch_size))
     note(f"Next: ablrefl evaluate {shlex.quote(str(path))}")
     write(f"{path}\n")
     return 0
@@ -62,8 +67,22 @@ def _default_folder(config: TrainConfig, data_digest: str) -> Path:
 
 
 def _summary(metrics: dict[str, Any]) -> str:
+    if "consistent" in metrics:
+        return f"read with the right result {metrics['consistent']:.1%}"
     if metrics.get("contrastive_loss", 0) > metrics["labelled_loss"]:
         return f"contrastive loss {metrics['contrastive_loss']:.2f}"
     finished = metrics["finished"] or 1
     valid, flagged = metrics["network_valid"] / finished, metrics["flagged"] / finished
     return f"valid alone {valid:.0%}, flagged {flagged:.1%}"
+
+
+def _unused_examples(rows: list[dict[str, float]], drawn: int) -> str:
+    steps = np.diff([0, *(row["step"] for row in rows)])
+    none, past, cut = (
+        round(steps @ [row[name] for row in rows])
+        for name in ("no_candidate", "past_budget", "cut")
+    )
+    return (
+        f"Of {drawn:,} examples drawn, {none:,} had no candidate and {past:,} none within the "
+        f"budget. For {cut:,}, only the likeliest or nearest candidates were weighed."
+    )

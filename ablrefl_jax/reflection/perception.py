@@ -1,23 +1,31 @@
 """Losses that reach a reader sooner than those of the answer."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from ablrefl_jax.networks.visual_model import Reading, evidence, pencil_marks
-from ablrefl_jax.reflection.losses import labelled_loss
-from ablrefl_jax.rules.types import Assignment, Rules
+from ablrefl_jax.networks.proposal import Proposal
+from ablrefl_jax.networks.visual_model import evidence, pencil_marks
+from ablrefl_jax.reflection.losses import labelled_loss, masked_mean
+from ablrefl_jax.rules.types import BLANK, Assignment, Rules
 
 
-def reading_loss(rules: Rules, reading: Reading, labels: Assignment) -> Float[Array, ""]:
+def reading_loss(rules: Rules, proposal: Proposal, labels: Assignment) -> Float[Array, ""]:
     """The labelled loss of the answer that a reading gives before any round of the body.
 
     The body soon learns to cover for the reader, which would then stop learning. By the pencil
-    marks a label also teaches the images around it, whose own labels may be hidden.
+    marks a label also teaches the images around it, whose own labels may be hidden. Where one is,
+    that first answer teaches the last, which nothing else would hold to the image.
     """
+    reading: Any = proposal.reading
     own = evidence(reading)
-    return labelled_loss(own, labels) + labelled_loss(own + pencil_marks(rules, reading), labels)
+    marked = own + pencil_marks(rules, reading)
+    targets = jax.nn.softmax(jax.lax.stop_gradient(marked))
+    following = masked_mean(optax.softmax_cross_entropy(proposal.logits, targets), labels == BLANK)
+    return labelled_loss(own, labels) + labelled_loss(marked, labels) + following
 
 
 def contrastive_loss(

@@ -14,6 +14,9 @@ _GRAPH_BODIES = {
     "paper": {**_GRAPHS, "width": 64, "rounds": 16, "learning_rate": 0.002},
 }
 
+_READER = {"labels": 0, "learning_rate": 0.02, "optimiser": "muon", "batch_size": 64}
+_PROBE = {"labels": 0, "learning_rate": 0.01, "batch_size": 128, "steps": 600}
+
 DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "sudoku": {
         "compact": {
@@ -32,21 +35,31 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "clique": _GRAPH_BODIES,
     "independent-set": _GRAPH_BODIES,
+    "addition": {"cnn": {**_READER, "batch_size": 128, "steps": 1600}, "dinov2": _PROBE},
+    "formula": {"cnn": {**_READER, "steps": 800}, "dinov2": _PROBE},
+    "equation": {"cnn": {**_READER, "steps": 800}, "dinov2": _PROBE},
 }
+
+ARITHMETIC = ("addition", "formula", "equation")
+_REFLECTIVE = tuple(task for task in DEFAULTS if task not in ARITHMETIC)
 
 MODULES = {
     "sudoku": "sudoku",
     "visual-sudoku": "visual.task",
     "clique": "graphs.task",
     "independent-set": "graphs.task",
+    **dict.fromkeys(ARITHMETIC, "arithmetic.task"),
 }
 
 # The options that only some tasks take.
-_TAKEN_BY = {
+TAKEN_BY = {
     "max_rounds": ("sudoku",),
     "attempt_rounds": ("sudoku",),
     "draw": ("sudoku", "visual-sudoku"),
-    "examples": ("visual-sudoku",),
+    "examples": ("visual-sudoku", *ARITHMETIC),
+    **dict.fromkeys(("method", "beam", "theta"), ARITHMETIC),
+    **dict.fromkeys(("solver", "width", "rounds", "keep", "samples"), _REFLECTIVE),
+    **dict.fromkeys(("reflection_weight", "bonus"), _REFLECTIVE),
     "pretrain_steps": ("visual-sudoku",),
     "ungrounded": ("visual-sudoku",),
 }
@@ -61,7 +74,7 @@ SOLVERS = {
 
 
 def refuse_foreign_options(task: str, options: dict[str, Any]) -> None:
-    for name, tasks in _TAKEN_BY.items():
+    for name, tasks in TAKEN_BY.items():
         if options.get(name) is not None and task not in tasks:
             raise InputError(f"--{name.replace('_', '-')} is for {', '.join(tasks)}, not {task}")
 

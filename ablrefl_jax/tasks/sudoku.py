@@ -72,7 +72,8 @@ class Sudoku:
             "labelled": int(is_labelled(examples).sum()),
             "sha256": fingerprint(examples),
         }
-        return TrainingData(description, batch_sampler(examples, config.batch_size, config.seed))
+        batch_at = batch_sampler(examples, config.batch_size, config.seed)
+        return TrainingData(description, batch_at, functools.partial(self.train_step, config))
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
         return network_for(config, 9).init(key, Instance(jnp.full(81, BLANK)))

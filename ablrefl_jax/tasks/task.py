@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -18,7 +19,7 @@ from ablrefl_jax.solvers.conflicts import Conflict
 from ablrefl_jax.tasks.defaults import DEFAULTS, MODULES
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.loop import make_optimiser
-from ablrefl_jax.training.step import Batch, TrainState, TrainStep, init_train_state
+from ablrefl_jax.training.step import TrainState, TrainStep, init_train_state
 
 TEST_SEED = 2**32
 """For generated test instances: beyond any run's seed."""
@@ -36,7 +37,8 @@ class Source(NamedTuple):
 
 class TrainingData(NamedTuple):
     description: dict[str, Any]  # source, examples, labelled and sha256
-    batch_at: Callable[[int], Batch]
+    batch_at: Callable[[int], Any]
+    make_step: Callable[[optax.GradientTransformation], TrainStep]
 
 
 class SolveOptions(NamedTuple):
@@ -62,7 +64,8 @@ class Answer:
     symbols: list[str] | None = None  # of a board that is not written in numbers from 1
     reading: list[int] | None = None
     corrected: list[int] | None = None
-    result: Any = None
+    result: Fraction | bool | None = None
+    is_arithmetic: bool = False
     images: Any = field(default=None, repr=False)  # only for drawing
     givens: list[int] = field(default_factory=list, repr=False)  # likewise
     read_as: str = field(default="", repr=False)  # likewise
@@ -76,6 +79,12 @@ class Answer:
             fields["symbols"] = self.symbols
         if self.reading is not None:
             fields |= {"reading": self.reading, "corrected": self.corrected}
+        if isinstance(self.result, Fraction):
+            value = self.result
+            fields |= {"result": int(value) if value.denominator == 1 else float(value)}
+            fields |= {"fraction": str(value)}
+        elif self.is_arithmetic:
+            fields["result"] = self.result
         if self.bound is not None:
             fields |= {"objective": self.objective, "bound": self.bound}
         return fields
@@ -87,10 +96,6 @@ class Task(Protocol):
     ) -> TrainingData: ...
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params: ...
-
-    def train_step(
-        self, config: TrainConfig, optimiser: optax.GradientTransformation
-    ) -> TrainStep: ...
 
     def solve(
         self, config: TrainConfig, params: Params, path: str, options: SolveOptions

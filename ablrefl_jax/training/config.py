@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ablrefl_jax.errors import InputError
 
 OPTIMISERS = ("adam", "muon")
+METHODS = ("similarity", "confidence", "likelihood")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,13 +17,13 @@ class TrainConfig:
     task: str
     seed: int = 0
     labels: int | None = None  # how many examples keep their label; None for all
-    body: str
-    width: int
-    rounds: int
+    body: str = "own"
+    width: int = 8
+    rounds: int = 12
     steps: int
     batch_size: int
     learning_rate: float
-    keep: float
+    keep: float = 0.42
     samples: int = 8
     reflection_weight: float = 0.02
     bonus: str = "completable"
@@ -32,6 +33,10 @@ class TrainConfig:
     restart: bool = False  # after the first attempt, start afresh instead of trying hunches
     pretrain_steps: int = 0  # the first steps train the reader alone, by SimCLR
     ungrounded: bool = False  # the labels of given cells are hidden
+    # For learning from results, which uses none of the reflection's settings.
+    method: str = "similarity"
+    beam: int = 32
+    theta: float = 0.96
 
     @property
     def stages(self) -> int:
@@ -50,6 +55,8 @@ class TrainConfig:
                 raise InputError(f"{field.name} cannot be {value!r}")
         if self.optimiser not in OPTIMISERS:
             raise InputError(f"the optimiser is {' or '.join(OPTIMISERS)}, not {self.optimiser!r}")
+        if self.method not in METHODS:
+            raise InputError(f"the method is one of {', '.join(METHODS)}, not {self.method!r}")
         ranges = {
             "seed": (0, 2**32 - 1),
             "labels": (0, math.inf),
@@ -61,6 +68,8 @@ class TrainConfig:
             "pretrain_steps": (0, self.steps - 1),
             "batch_size": (2, 2**16),
             "learning_rate": (1e-9, 10),
+            "beam": (1, 4096),
+            "theta": (0, 1),
             "keep": (0, 1),
             "samples": (1, 1024),
             "reflection_weight": (0, 1e6),

@@ -13,7 +13,7 @@ import numpy as np
 import optax
 from jax.experimental import multihost_utils
 from jax.sharding import NamedSharding, PartitionSpec
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PyTree
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
@@ -21,7 +21,7 @@ from ablrefl_jax.solvers.errors import postponing_errors, with_own_errors
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import fingerprint
 from ablrefl_jax.training.devices import data_mesh, on_any_process, refusing_together
-from ablrefl_jax.training.step import Batch, TrainState, TrainStep
+from ablrefl_jax.training.step import TrainState, TrainStep
 
 if TYPE_CHECKING:
     from ablrefl_jax.training.runs import WritableRun
@@ -59,7 +59,7 @@ def resumed(
     config: TrainConfig,
     step: TrainStep,
     state: TrainState,
-    batch_at: Callable[[int], Batch],
+    batch_at: Callable[[int], PyTree],
     run: "WritableRun | None",
 ) -> TrainState:
     """The newest state of `run`, or else `state`. Every process gets that of the first."""
@@ -82,7 +82,7 @@ def train_steps(
     config: TrainConfig,
     step: TrainStep,
     state: TrainState,
-    batch_at: Callable[[int], Batch],
+    batch_at: Callable[[int], PyTree],
     run: "WritableRun | None" = None,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> Iterator[tuple[TrainState, dict[str, Any]]]:
@@ -126,10 +126,12 @@ def train_steps(
             return
 
 
-def _blocks(batch_at: Callable[[int], Batch], done: int, last: int) -> Iterator[tuple[Batch, int]]:
+def _blocks(
+    batch_at: Callable[[int], PyTree], done: int, last: int
+) -> Iterator[tuple[PyTree, int]]:
     """Consecutive batches of one shape, stacked and padded to one length, and their count."""
 
-    def block_of(numbered: tuple[int, Batch]) -> Any:
+    def block_of(numbered: tuple[int, PyTree]) -> Any:
         number, batch = numbered
         return (number - 1) // _STEPS_A_CALL, [np.shape(x) for x in jax.tree.leaves(batch)]
 
@@ -141,7 +143,7 @@ def _blocks(batch_at: Callable[[int], Batch], done: int, last: int) -> Iterator[
 
 
 def _several_steps(
-    step: TrainStep, seed: int, state: TrainState, batches: Batch, count: Int[Array, ""]
+    step: TrainStep, seed: int, state: TrainState, batches: PyTree, count: Int[Array, ""]
 ) -> tuple[TrainState, dict[str, Float[Array, "steps"]]]:
     def one(state: TrainState, index: Any) -> Any:
         batch = jax.tree.map(lambda x: x[index], batches)

@@ -45,7 +45,9 @@ class TrainState(NamedTuple):
 
 
 Metrics = dict[str, Float[Array, ""]]
-TrainStep = Callable[[TrainState, Batch, PRNGKeyArray], tuple[TrainState, Metrics]]
+TrainStep = Callable[[TrainState, Any, PRNGKeyArray], tuple[TrainState, Metrics]]
+"""`(state, batch, key)`, where a batch is any pytree of arrays."""
+
 UnlabelledLoss = Callable[[Instance, Proposal, Int[Array, ""]], Float[Array, ""]]
 """What teaches the intuition on one example that has no label: `(instance, proposal, step)`."""
 
@@ -73,7 +75,7 @@ def make_train_step(
     priced: bool = False,
     in_turn: int = 0,
     mesh: Mesh | None = None,
-    reading_loss: Callable[[Array, Assignment], Float[Array, ""]] | None = None,
+    reading_loss: Callable[[Proposal, Assignment], Float[Array, ""]] | None = None,
 ) -> TrainStep:
     """Build `step(state, batch, key) -> (state, metrics)`, for the caller to `jit` or `scan`.
 
@@ -86,7 +88,7 @@ def make_train_step(
 
     Given a `Recurrence`, an example keeps its row and its state until it is solved or its attempt
     ends, and the batch only fills the free rows. `in_turn` and `mesh` are as in `over_examples`.
-    `reading_loss(reading, labels)` of each proposal joins the labelled loss.
+    Each example's `reading_loss(proposal, labels)` joins the labelled loss.
     """
     has_objective = knowledge.value is not None
 
@@ -127,7 +129,7 @@ def make_train_step(
         flagged = flags.mean(1) if has_objective else reflect(proposal) & mask
         labelled = labelled_loss(proposal.logits, jnp.where(instances.open, batch.labels, BLANK))
         if reading_loss is not None:
-            labelled += each(reading_loss)(proposal.reading, batch.labels).mean()
+            labelled += each(reading_loss)(proposal, batch.labels).mean()
         consistency = consistency_loss(flag_logits, flags, rewards, mask)
         unlabelled = jnp.float32(0)
         if unlabelled_loss is not None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,7 @@ class GraphTask:
         }
         sets = [label.chosen for label in labels]
         sampler = graph_sampler(graphs, sets, config.batch_size, config.seed)
-        return TrainingData(description, sampler)
+        return TrainingData(description, sampler, partial(self.train_step, config))
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
         return network_for(config).init(key, pad_graph(np.zeros((1, 1))))

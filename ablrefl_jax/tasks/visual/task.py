@@ -1,10 +1,10 @@
 """The visual Sudoku task, for the commands."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
-import optax
 from jaxtyping import PRNGKeyArray
 
 from ablrefl_jax.errors import InputError
@@ -36,7 +36,7 @@ from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import fingerprint
 from ablrefl_jax.training.evaluation import evaluate
 from ablrefl_jax.training.inference import make_proposer, make_rectifier
-from ablrefl_jax.training.step import Batch, TrainStep
+from ablrefl_jax.training.step import Batch
 
 TRAINING_BOARDS, TEST_BOARDS = 9_000, 1_000
 _EMPTY_SHARE = 0.1  # an empty cell is soon learned
@@ -55,13 +55,11 @@ class VisualSudoku:
             boards = boards._replace(labels=np.where(puzzles.givens == BLANK, boards.labels, BLANK))
         count = len(boards.labels)
         description = describe_images(source, count, count, fingerprint(boards))
-        return TrainingData(description, board_sampler(boards, config.batch_size, config.seed))
+        batch_at = board_sampler(boards, config.batch_size, config.seed)
+        return TrainingData(description, batch_at, partial(make_step, _RULES, config))
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
         return init_params(_RULES, config, key)
-
-    def train_step(self, config: TrainConfig, optimiser: optax.GradientTransformation) -> TrainStep:
-        return make_step(_RULES, config, optimiser)
 
     def solve(
         self, config: TrainConfig, params: Params, path: str, options: SolveOptions

@@ -1,0 +1,31 @@
+"""Cut the picture of one line of writing into its symbols."""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from ablrefl_jax.formats.glyphs import Glyphs, as_glyph
+from ablrefl_jax.formats.pictures import Grey, ink_of
+
+_HEIGHT, _MOST_WIDTH = 128, 8192
+
+
+def cut_line(grey: Grey) -> Glyphs:
+    """The symbols from left to right. A column of paper must lie between any two."""
+    height, width = grey.shape
+    scale = min(max(_HEIGHT / height, min(1, 4 * _HEIGHT / height)), _MOST_WIDTH / width)
+    size = max(round(width * scale), 8), max(round(height * scale), 8)
+    ink = ink_of(
+        np.asarray(Image.fromarray(grey).resize(size, Image.Resampling.LANCZOS)), size[1] // 2
+    )
+    strokes, _ = ndimage.label(ink > 0.35, np.ones((3, 3)))
+    extents = np.array(
+        [max(x.stop - x.start for x in box) for box in ndimage.find_objects(strokes)]
+    )
+    tallest = max(box[0].stop - box[0].start for box in ndimage.find_objects(strokes))
+    firm = np.r_[False, extents > tallest / 12][strokes]  # without specks
+    ink *= ndimage.binary_dilation(firm, iterations=2)
+    # A narrower gap lies within a digit that was written in two strokes.
+    columns = ndimage.maximum_filter1d(firm.any(0), max(tallest // 16, 1))
+    spans = ndimage.find_objects(ndimage.label(columns)[0])
+    return np.stack([as_glyph(ink[:, span]) for (span,) in spans])

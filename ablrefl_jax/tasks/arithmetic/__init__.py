@@ -1,0 +1,1 @@
+"""Arithmetic in images, learned from results alone: addition, formulas and equations."""

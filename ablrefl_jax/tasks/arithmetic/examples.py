@@ -1,0 +1,135 @@
+"""Compose examples from labelled images. Training is then told their results, and no symbol."""
+
+import functools
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.formats.expressions import Written, read_expressions
+from ablrefl_jax.formats.glyphs import Labelled
+from ablrefl_jax.formats.lines import display_name
+from ablrefl_jax.formats.symbol_sets import read_symbols
+from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.tasks.arithmetic.knowledge import DIGITS, PROBLEMS
+from ablrefl_jax.tasks.arithmetic.perception import cached_features
+from ablrefl_jax.tasks.arithmetic.signs import draw_signs
+from ablrefl_jax.tasks.task import TEST_SEED, Advance, Source
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.data import draw_images
+from ablrefl_jax.weak.candidates import Abducer
+
+_GENERATED = {"addition": (30_000, 5_000), "formula": (20_000, 2_000), "equation": (20_000, 2_000)}
+_DRAWN_SIGNS = {"cnn": 1_500, "dinov2": 150}
+
+
+class Examples(NamedTuple):
+    inputs: Any  # of all the images: glyphs, or frozen features
+    images: Int[np.ndarray, "examples positions"]
+    symbols: Int[np.ndarray, "examples positions"]  # BLANK past an example's end
+    results: list[Hashable]
+
+    @property
+    def lengths(self) -> Int[np.ndarray, "examples"]:
+        return (self.symbols != BLANK).sum(-1, dtype=np.int32)
+
+
+def compose(
+    config: TrainConfig, source: Source, test: bool, advance: Advance = lambda _: None
+) -> Examples:
+    """The training examples, or the test examples, which are the same for every run."""
+    problem, name = PROBLEMS[config.task], source.data or "MNIST"
+    generator = np.random.default_rng([TEST_SEED if test else config.seed, 5])
+    pool = read_symbols(source.data, problem.alphabet, test)
+    if pool.images.ndim == 4 and config.body != "dinov2":
+        raise InputError(f"{name} holds photographs, which need --body dinov2")
+    if source.examples is None:
+        digits = [x for x in range(10) if x in pool.symbols] if config.task == "formula" else None
+        texts = (
+            _generate(config.task, digits or range(10), generator)
+            for _ in range(_GENERATED[config.task][test])
+        )
+        written = [Written("a generated example", text) for text in texts]
+    else:
+        written = read_expressions(source.examples)
+    try:
+        rows = [_symbols_of(config.task, each, pool) for each in written]
+    except ValueError as error:
+        raise InputError(f"{display_name(source.examples or name)}, {error}") from None
+    # One symbol's result would be its label.
+    kept = [(row, each) for row, each in zip(rows, written, strict=True) if test or len(row) > 1]
+    if not kept:
+        raise InputError(f"{source.examples} has no example of more than one symbol")
+    symbols = np.full((len(kept), max(len(row) for row, _ in kept)), BLANK, np.int32)
+    for target, (row, _) in zip(symbols, kept, strict=True):
+        target[: len(row)] = row
+
+    missing = np.setdiff1d(symbols, [BLANK, *pool.symbols]).tolist()
+    if missing and missing[0] < 10:
+        part = "test" if test else "training"
+        raise InputError(f"{name} has no {part} image of the digit {missing[0]}")
+    parts = [pool, *(_drawn(config, symbol, test) for symbol in missing)]
+    images = draw_images(np.concatenate([part.symbols for part in parts]), symbols, generator)
+    for target, (_, each) in zip(images, kept, strict=True):
+        target[: len(each.images)] = each.images
+    frozen = config.body == "dinov2"
+    inputs = [cached_features(x.images, advance) if frozen else x.images for x in parts]
+    return Examples(
+        np.concatenate(inputs), images, symbols, [problem.result_of(x) for x, _ in kept]
+    )
+
+
+def abducer_for(task: str, examples: Examples) -> Abducer:
+    """It knows which digits are in use, as HWF has no 0, and nothing else of the examples."""
+    problem, digits = PROBLEMS[task], [x for x in range(10) if x in examples.symbols]
+    forms = functools.partial(problem.forms, digits)
+    return Abducer(problem.result_of, len(problem.alphabet), forms)
+
+
+def _drawn(config: TrainConfig, symbol: int, test: bool) -> Labelled:
+    sign, count = PROBLEMS[config.task].alphabet[symbol], _DRAWN_SIGNS[config.body]
+    count //= 3 if test else 1
+    generator = np.random.default_rng([ord(sign), test])
+    return Labelled(draw_signs(sign, count, generator), np.full(count, symbol))
+
+
+def _generate(task: str, digits: Any, generator: np.random.Generator) -> str:
+    if task == "addition":
+        return "{}+{}".format(*generator.integers(10, size=2))
+    if task == "equation":
+        # Half have terms of one digit, which few equations can explain.
+        a, b = generator.integers(10 ** (1 + (generator.random(2) < 0.3)))
+        return f"{a}+{b}={a + b}"
+    numbers = generator.choice([1, 2, 3, 4], p=[0.1, 0.1, 0.2, 0.6])  # as in HWF
+    while True:
+        terms = generator.integers([len(digits), 4], size=(numbers, 2)).tolist()
+        text = "".join(f"{digits[digit]}{'+-*/'[sign]}" for digit, sign in terms)[:-1]
+        if "/0" not in text:
+            return text
+
+
+def _symbols_of(task: str, written: Written, pool: Labelled) -> tuple[int, ...]:
+    problem, text = PROBLEMS[task], written.text
+    if written.images:
+        if task != "addition":
+            raise ValueError(f"{written.place}: pairs of images are for addition, not {task}")
+        shown = tuple(int(pool.symbols[x]) for x in written.images if x < len(pool.symbols))
+        if len(shown) < 2 or sum(shown) != int(text):
+            raise ValueError(f"{written.place}: the images named do not add up to {text} here")
+        return shown
+    if task == "addition":
+        text = text[::2] if text[1:2] == "+" and len(text) == 3 else ""
+    symbols = tuple(problem.alphabet.find(character) for character in text)
+    forms = (
+        problem.forms(range(len(DIGITS)), len(symbols)) if len(symbols) in problem.lengths else []
+    )
+    if not any(all(x in own for x, own in zip(symbols, form, strict=True)) for form in forms):
+        like = {"addition": "3+4", "formula": "3+4*5, in single digits", "equation": "7+15=22"}
+        raise ValueError(f"{written.place}: {written.text[:40]!r} is not like {like[task]}")
+    if task == "formula" and "/0" in text:
+        raise ValueError(f"{written.place}: {text} divides by zero")
+    if task == "equation" and not problem.result_of(symbols):
+        raise ValueError(f"{written.place}: {text} is false, or has a leading zero")
+    return symbols

@@ -1,0 +1,75 @@
+"""The two classifiers: a reader of glyphs, and a linear layer on DINOv2's frozen features."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from ablrefl_jax.formats.cache import appearing_whole, cache_folder
+from ablrefl_jax.networks import dinov2
+from ablrefl_jax.networks.images import SymbolReader
+from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.data import fingerprint
+
+_IMAGES_A_CALL, _IMAGES_A_FILE = 8, 1000
+
+
+class LinearProbe(nn.Module):
+    symbols: int
+
+    @nn.compact
+    def __call__(
+        self, features: Float[Array, "*batch width"]
+    ) -> tuple[Float[Array, "*batch symbols"], Float[Array, "*batch width"]]:
+        layer = nn.Dense(self.symbols, kernel_init=nn.initializers.normal(1e-3))
+        return layer(jax.nn.standardize(features) / 4), features
+
+
+def classifier_for(config: TrainConfig) -> nn.Module:
+    """It maps inputs to their logits and features."""
+    symbols = len(PROBLEMS[config.task].alphabet)
+    if config.body == "dinov2":
+        return LinearProbe(symbols)
+    # Reading the images again in the backward pass is quicker than storing their patches.
+    return nn.remat(SymbolReader, prevent_cse=False)(symbols)
+
+
+def input_shape(config: TrainConfig) -> tuple[int, ...]:
+    return (dinov2.WIDTH,) if config.body == "dinov2" else (28, 28)
+
+
+def cached_features(images: np.ndarray, advance: Callable[[int], None]) -> np.ndarray:
+    """`frozen_features`, kept in parts so that an interrupted run loses little."""
+    parts = []
+    for start in range(0, len(images), _IMAGES_A_FILE):
+        part = images[start : start + _IMAGES_A_FILE]
+        path = cache_folder() / f"dinov2-small-{dinov2.SIDE}" / f"{fingerprint(part)}.npy"
+        if not path.exists():
+            with appearing_whole(path) as partial:
+                np.save(partial, frozen_features(part, advance))
+        parts.append(np.load(path, allow_pickle=False))
+    return np.concatenate(parts)
+
+
+def frozen_features(
+    images: np.ndarray, advance: Callable[[int], None] = lambda _: None
+) -> Float[np.ndarray, "images width"]:
+    """Of images in RGB or grey."""
+    images = images if images.ndim == 4 else np.repeat(images[..., None], 3, -1)
+    features = []
+    for start in range(0, len(images), _IMAGES_A_CALL):
+        part = images[start : start + _IMAGES_A_CALL]
+        padded = np.resize(part, (_IMAGES_A_CALL, *part.shape[1:]))
+        features.append(np.asarray(_extractor()(padded))[: len(part)])
+        advance(len(part))
+    return np.concatenate(features)
+
+
+@functools.cache
+def _extractor() -> Any:
+    return functools.partial(jax.jit(dinov2.dinov2_features), jax.device_put(dinov2.load_dinov2()))

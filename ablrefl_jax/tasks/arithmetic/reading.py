@@ -1,0 +1,139 @@
+"""Read arithmetic with a trained classifier: a user's file, or the test examples."""
+
+from collections.abc import Callable, Hashable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.formats.glyphs import tidy
+from ablrefl_jax.formats.line_pictures import cut_line
+from ablrefl_jax.formats.lines import display_name
+from ablrefl_jax.formats.pictures import read_images
+from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.tasks.arithmetic.examples import Examples
+from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS
+from ablrefl_jax.tasks.arithmetic.perception import classifier_for, frozen_features
+from ablrefl_jax.tasks.task import Answer
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.weak.candidates import Abducer, Symbols
+
+_IMAGES_A_CALL = 128
+_DEAREST_REPAIR = 7.0  # in nats. Beyond it, what is written is likelier to be wrong than misread
+_REPAIR_BUDGET = 20_000
+
+
+def make_classifier(config: TrainConfig) -> Callable[[Params, np.ndarray], tuple[Any, Any]]:
+    """`(params, inputs)` to the log-probabilities and features of any number of inputs."""
+
+    @jax.jit
+    def classify(params: Params, inputs: np.ndarray) -> Any:
+        logits, features = classifier_for(config).apply({"params": params}, inputs)
+        return jax.nn.log_softmax(logits), features
+
+    def in_parts(params: Params, inputs: np.ndarray) -> tuple[Any, Any]:
+        shape, starts = (_IMAGES_A_CALL, *inputs.shape[1:]), range(0, len(inputs), _IMAGES_A_CALL)
+        parts = [classify(params, np.resize(inputs[x : x + _IMAGES_A_CALL], shape)) for x in starts]
+        first, second = (np.concatenate(each)[: len(inputs)] for each in zip(*parts, strict=True))
+        return first, second
+
+    return in_parts
+
+
+def make_repairer(task: str) -> Callable[[Float[np.ndarray, "positions symbols"]], Symbols | None]:
+    """The likeliest reading, if it has a value or is true; or else a plausible edit that is so."""
+    abducer = Abducer(PROBLEMS[task].result_of, len(PROBLEMS[task].alphabet), budget=_REPAIR_BUDGET)
+
+    def is_sound(result: Hashable) -> bool:
+        return result is not None and result is not False
+
+    def repair(log_probabilities: Float[np.ndarray, "positions symbols"]) -> Symbols | None:
+        first = tuple(log_probabilities.argmax(-1).tolist())
+        if is_sound(abducer.result_of(first)):
+            return first
+        costs = log_probabilities.max(-1, keepdims=True) - log_probabilities
+        plausible = [np.flatnonzero(row <= _DEAREST_REPAIR).tolist() for row in costs]
+        found, _ = abducer.nearest(first, is_sound, [plausible])
+        totals = costs[np.arange(len(first)), found].sum(-1)
+        if totals.min(initial=np.inf) > _DEAREST_REPAIR:
+            return None
+        return tuple(found[totals.argmin()].tolist())
+
+    return repair
+
+
+def solve_file(config: TrainConfig, params: Params, path: str, once: bool) -> Iterator[Answer]:
+    problem, classify = PROBLEMS[config.task], make_classifier(config)
+    repair, number = make_repairer(config.task), 0
+
+    def written(symbols: Symbols) -> list[int | str]:
+        return [x if x < 10 else problem.alphabet[x] for x in symbols]
+
+    def prepare(images: np.ndarray) -> np.ndarray:
+        return images if config.body == "dinov2" else tidy(images)
+
+    for images in read_images(path, problem.lengths, cut_line, prepare):
+        inputs = images.reshape(-1, *images.shape[2:])
+        shown = inputs.reshape(*images.shape[:2], -1).any(-1)
+        inputs = _features_of(inputs) if config.body == "dinov2" else inputs
+        every = classify(params, inputs)[0].reshape(*shown.shape, -1)
+        for log_probabilities in map(np.compress, shown, every, [0] * len(shown)):
+            number += 1
+            if len(log_probabilities) not in problem.lengths:
+                counts = " to ".join(map(str, sorted({problem.lengths[0], problem.lengths[-1]})))
+                raise InputError(
+                    f"{display_name(path)}: instance {number} shows {len(log_probabilities)} "
+                    f"symbols, but {config.task} takes {counts}"
+                )
+            first, read = tuple(log_probabilities.argmax(-1).tolist()), repair(log_probabilities)
+            read = None if once and read != first else read
+            result = problem.result_of(read) if read else None
+            yield Answer(
+                status="solved" if read else "unknown",
+                solution=read and written(read),  # type: ignore[arg-type]
+                intuition=written(first),
+                flagged=np.flatnonzero(np.not_equal(read or first, first)).tolist(),
+                solver_calls=int(read != first and not once),
+                result=Fraction(result) if config.task != "equation" and read else result,  # type: ignore[arg-type]
+                is_arithmetic=True,
+            )
+
+
+def evaluate_reader(config: TrainConfig, params: Params, examples: Examples) -> dict[str, Any]:
+    """The figures that docs/commands.md defines."""
+    every = make_classifier(config)(params, examples.inputs)[0][examples.images]
+    result_of = Abducer(PROBLEMS[config.task].result_of, every.shape[-1]).result_of
+    repair, real = make_repairer(config.task), examples.symbols != BLANK
+    first = np.where(real, every.argmax(-1), BLANK)
+    repaired = first.copy()
+    for row, length in enumerate(examples.lengths):
+        repaired[row, :length] = repair(every[row, :length]) or first[row, :length]
+
+    def figures(title: str, read: np.ndarray) -> dict[str, Any]:
+        same = read == examples.symbols
+        results = (result_of(tuple(row[row != BLANK].tolist())) for row in read)
+        return {
+            "title": title,
+            "results": float(
+                np.mean([x == y for x, y in zip(results, examples.results, strict=True)])
+            ),
+            "whole": float(same.all(-1).mean()),
+            "symbols": float(same[real].mean()),
+            "digits": float(same[real & (examples.symbols < 10)].mean()),
+            "changed": float((read != first)[real].mean()),
+        }
+
+    methods = {
+        "network": figures("Classifier alone", first),
+        "default": figures("Repaired, as solve", repaired),
+    }
+    return {"instances": len(first), "methods": methods}
+
+
+def _features_of(images: np.ndarray) -> np.ndarray:
+    """Grey images are glyphs, as the signs were in training."""
+    return frozen_features(images if images.ndim == 4 else tidy(images))

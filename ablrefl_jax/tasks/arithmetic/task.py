@@ -1,0 +1,109 @@
+"""The arithmetic tasks, for the commands. The problem is the configuration's task."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import PRNGKeyArray
+
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.formats.lines import display_name
+from ablrefl_jax.networks.images import distort
+from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.tasks.arithmetic.examples import Examples, abducer_for, compose
+from ablrefl_jax.tasks.arithmetic.perception import classifier_for, input_shape
+from ablrefl_jax.tasks.arithmetic.reading import evaluate_reader, solve_file
+from ablrefl_jax.tasks.task import (
+    Advance,
+    Answer,
+    SolveOptions,
+    Source,
+    TrainingData,
+    describe_images,
+)
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.data import fingerprint
+from ablrefl_jax.training.devices import data_mesh
+from ablrefl_jax.training.step import TrainStep
+from ablrefl_jax.training.weak_data import weak_sampler
+from ablrefl_jax.training.weak_step import make_weak_step
+from ablrefl_jax.weak.targets import targets_by
+
+_IMAGES_IN_TURN = 64
+_MOST_CANDIDATES = 64
+
+
+class Arithmetic:
+    def training_data(self, config: TrainConfig, source: Source, advance: Advance) -> TrainingData:
+        examples = compose(config, source, False, advance)
+        count, digest = len(examples.results), fingerprint(examples[:3])
+        labelled = count if config.labels is None else config.labels
+        if labelled > count:
+            raise InputError(f"{labelled:,} labels are more than the {count:,} examples")
+        return TrainingData(
+            describe_images(source, count, labelled, digest), *teach(config, examples)
+        )
+
+    def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
+        return classifier_for(config).init(key, jnp.zeros(input_shape(config)))["params"]
+
+    def solve(
+        self, config: TrainConfig, params: Params, path: str, options: SolveOptions
+    ) -> Iterator[Answer]:
+        return solve_file(config, params, path, options.once)
+
+    def evaluate(
+        self,
+        config: TrainConfig,
+        params: Params,
+        source: Source,
+        trained_on: dict[str, Any],
+        time_limit: float,
+        advance: Advance,
+    ) -> dict[str, Any]:
+        source = source._replace(data=source.data or trained_on.get("images"))
+        report = evaluate_reader(config, params, compose(config, source, True, advance))
+        examples = display_name(source.examples) if source.examples else "new examples"
+        return {"source": f"{examples}, in the test images of {source.data or 'MNIST'}", **report}
+
+
+TASK = Arithmetic()
+
+
+def teach(
+    config: TrainConfig, examples: Examples
+) -> tuple[Callable[[int], Any], Callable[[optax.GradientTransformation], TrainStep]]:
+    """The batch of each step, and the step for an optimiser."""
+    hidden = np.arange(len(examples.results)) >= (
+        np.inf if config.labels is None else config.labels
+    )
+    batch_at, results = weak_sampler(
+        config,
+        lambda rows: examples.inputs[examples.images[rows]],
+        examples.lengths,
+        examples.results,
+        np.where(hidden[:, None], BLANK, examples.symbols),
+    )
+    classifier, abducer = classifier_for(config), abducer_for(config.task, examples)
+
+    def classify(params: Params, inputs: Any, key: PRNGKeyArray) -> Any:
+        inputs = inputs if config.body == "dinov2" else distort(key, inputs)
+        return classifier.apply({"params": params}, inputs)
+
+    def make_step(optimiser: optax.GradientTransformation) -> TrainStep:
+        most = max(map(abducer.most_candidates, np.unique(examples.lengths).tolist()))
+        return make_weak_step(
+            classify,
+            abducer,
+            results,
+            optimiser,
+            targets_by(config.method, config.beam, config.theta),
+            most if config.method == "likelihood" else min(most, _MOST_CANDIDATES),
+            max(_IMAGES_IN_TURN // examples.images.shape[1], 1) * (config.body != "dinov2"),
+            data_mesh(),
+        )
+
+    return batch_at, make_step
