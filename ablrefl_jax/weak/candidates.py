@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,12 +81,18 @@ class Abducer:
             listed.symbols[row, : len(found), :length], listed.listing[row] = found, listing
         return listed
 
-    def most_candidates(self, length: int) -> int:
-        """A bound for any one result."""
-        table = self._table(length)
-        if table is None:
-            return self._budget
-        return max(map(len, table.values()), default=1) + len(table.get(UNDECIDED, ()))
+    def counts(
+        self, results: Iterable[Hashable], lengths: Iterable[int]
+    ) -> Int[np.ndarray, "examples"]:
+        """How many candidates each example has; the budget, where there is no table."""
+
+        def count(result: Hashable, length: int) -> int:
+            table = self._table(int(length))
+            if table is None:
+                return self._budget
+            return sum(len(table.get(key, ())) for key in (result, UNDECIDED))
+
+        return np.array(list(map(count, results, lengths)))
 
     def nearest(
         self,

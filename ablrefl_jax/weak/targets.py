@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.weak.annealing import anneal
 from ablrefl_jax.weak.beam import beam_search
-from ablrefl_jax.weak.scores import THETA, confidence_score
+from ablrefl_jax.weak.scores import THETA, confidence_score, mixed_score, similarity_score
 
 Features = Float[Array, "examples positions width"]
 Distributions = Float[Array, "examples positions symbols"]
@@ -25,11 +26,23 @@ def similar_labels(
     beam: int = 32,
     theta: float = THETA,
 ) -> Distributions:
-    """ABLSim. The features are centred, since what all images share only blurs their angles."""
-    used = (candidates != BLANK).any(1)[..., None]
-    mean = jnp.sum(features * used, (0, 1)) / jnp.maximum(used.sum(), 1)
-    labels = beam_search(features - mean, log_probabilities, candidates, beam, theta)
-    return jax.nn.one_hot(labels, log_probabilities.shape[-1])
+    """ABLSim: the labels of `beam_search`, or those of `anneal` if their mixed score is higher.
+
+    The features are centred, since what all images share only blurs their angles.
+    """
+    symbols, used = log_probabilities.shape[-1], (candidates != BLANK).any(1)[..., None]
+    features = features - jnp.sum(features * used, (0, 1)) / jnp.maximum(used.sum(), 1)
+    rivals = jnp.stack(
+        [
+            beam_search(features, log_probabilities, candidates, beam, theta),
+            anneal(features, candidates, symbols),
+        ]
+    )
+    images = features.reshape(-1, features.shape[-1])
+    similarity = jax.vmap(lambda x: similarity_score(images, x.ravel(), symbols))(rivals)
+    confidence = confidence_score(log_probabilities, rivals).sum(-1)
+    best = mixed_score(similarity, confidence, jnp.ones(2, bool), theta).argmax()
+    return jax.nn.one_hot(rivals[best], symbols)
 
 
 def confident_labels(

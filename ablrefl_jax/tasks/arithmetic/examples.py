@@ -100,7 +100,7 @@ def _generate(task: str, digits: Any, generator: np.random.Generator) -> str:
         return "{}+{}".format(*generator.integers(10, size=2))
     if task == "equation":
         # Half have terms of one digit, which few equations can explain.
-        a, b = generator.integers(10 ** (1 + (generator.random(2) < 0.3)))
+        a, b = generator.integers(np.where(generator.random(2) < 0.3, 50, 10))
         return f"{a}+{b}={a + b}"
     numbers = generator.choice([1, 2, 3, 4], p=[0.1, 0.1, 0.2, 0.6])  # as in HWF
     while True:

@@ -1,11 +1,10 @@
 """The arithmetic tasks, for the commands. The problem is the configuration's task."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import PRNGKeyArray
 
 from ablrefl_jax.errors import InputError
@@ -26,14 +25,9 @@ from ablrefl_jax.tasks.task import (
 )
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import fingerprint
-from ablrefl_jax.training.devices import data_mesh
-from ablrefl_jax.training.step import TrainStep
-from ablrefl_jax.training.weak_data import weak_sampler
-from ablrefl_jax.training.weak_step import make_weak_step
-from ablrefl_jax.weak.targets import targets_by
+from ablrefl_jax.training.weak_setup import Teaching, teach_from_results
 
 _IMAGES_IN_TURN = 64
-_MOST_CANDIDATES = 64
 
 
 class Arithmetic:
@@ -73,37 +67,21 @@ class Arithmetic:
 TASK = Arithmetic()
 
 
-def teach(
-    config: TrainConfig, examples: Examples
-) -> tuple[Callable[[int], Any], Callable[[optax.GradientTransformation], TrainStep]]:
-    """The batch of each step, and the step for an optimiser."""
-    hidden = np.arange(len(examples.results)) >= (
-        np.inf if config.labels is None else config.labels
-    )
-    batch_at, results = weak_sampler(
+def teach(config: TrainConfig, examples: Examples) -> Teaching:
+    classifier, frozen = classifier_for(config), config.body == "dinov2"
+    labels = np.full_like(examples.symbols, BLANK)
+    labels[: config.labels] = examples.symbols[: config.labels]
+
+    def classify(params: Params, inputs: Any, key: PRNGKeyArray) -> Any:
+        return classifier.apply({"params": params}, inputs if frozen else distort(key, inputs))
+
+    return teach_from_results(
         config,
+        classify,
+        abducer_for(config.task, examples),
         lambda rows: examples.inputs[examples.images[rows]],
         examples.lengths,
         examples.results,
-        np.where(hidden[:, None], BLANK, examples.symbols),
+        labels,
+        in_turn=0 if frozen else max(_IMAGES_IN_TURN // labels.shape[1], 1),
     )
-    classifier, abducer = classifier_for(config), abducer_for(config.task, examples)
-
-    def classify(params: Params, inputs: Any, key: PRNGKeyArray) -> Any:
-        inputs = inputs if config.body == "dinov2" else distort(key, inputs)
-        return classifier.apply({"params": params}, inputs)
-
-    def make_step(optimiser: optax.GradientTransformation) -> TrainStep:
-        most = max(map(abducer.most_candidates, np.unique(examples.lengths).tolist()))
-        return make_weak_step(
-            classify,
-            abducer,
-            results,
-            optimiser,
-            targets_by(config.method, config.beam, config.theta),
-            most if config.method == "likelihood" else min(most, _MOST_CANDIDATES),
-            max(_IMAGES_IN_TURN // examples.images.shape[1], 1) * (config.body != "dinov2"),
-            data_mesh(),
-        )
-
-    return batch_at, make_step
