@@ -75,3 +75,14 @@ from .training.inference import make_batch_solver as make_batch_solver
 from .training.step import Batch as Batch
 from .training.step import init_train_state as init_train_state
 from .training.step import make_train_step as make_train_step
+from .training.weak_fitting import fit_from_results as fit_from_results
+from .training.weak_step import WeakBatch as WeakBatch
+from .training.weak_step import make_weak_step as make_weak_step
+from .weak.beam import beam_search as beam_search
+from .weak.candidates import UNDECIDED as UNDECIDED
+from .weak.candidates import Abducer as Abducer
+from .weak.scores import confidence_score as confidence_score
+from .weak.scores import mixed_score as mixed_score
+from .weak.scores import similarity_score as similarity_score
+from .weak.targets import result_loss as result_loss
+from .weak.targets import targets_by as targets_by

@@ -6,8 +6,6 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ablrefl_jax.cli.interrupts import INTERRUPTED, finishing_first
 from ablrefl_jax.cli.parser import TRAIN_OPTIONS
 from ablrefl_jax.cli.terminal import note, progress_bar, write
@@ -17,6 +15,7 @@ from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.devices import refusing_together
 from ablrefl_jax.training.loop import REPORT_EVERY, make_optimiser, resumed, train_steps
 from ablrefl_jax.training.runs import open_for_training
+from ablrefl_jax.training.weak_setup import unused_examples
 
 
 def main(options: argparse.Namespace) -> int:
@@ -77,11 +76,7 @@ def _summary(metrics: dict[str, Any]) -> str:
 
 
 def _unused_examples(rows: list[dict[str, float]], drawn: int) -> str:
-    steps = np.diff([0, *(row["step"] for row in rows)])
-    none, past, cut = (
-        round(steps @ [row[name] for row in rows])
-        for name in ("no_candidate", "past_budget", "cut")
-    )
+    none, past, cut = unused_examples(rows).values()
     return (
         f"Of {drawn:,} examples drawn, {none:,} had no candidate and {past:,} none within the "
         f"budget. For {cut:,}, only the likeliest or nearest candidates were weighed."

@@ -15,7 +15,7 @@ _GRAPH_BODIES = {
 }
 
 _READER = {"labels": 0, "learning_rate": 0.02, "optimiser": "muon", "batch_size": 64}
-_PROBE = {"labels": 0, "learning_rate": 0.01, "batch_size": 128, "steps": 600}
+_PROBE = {"labels": 0, "learning_rate": 0.01, "batch_size": 128, "steps": 400}
 
 DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "sudoku": {
@@ -35,9 +35,9 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "clique": _GRAPH_BODIES,
     "independent-set": _GRAPH_BODIES,
-    "addition": {"cnn": {**_READER, "batch_size": 128, "steps": 1600}, "dinov2": _PROBE},
-    "formula": {"cnn": {**_READER, "steps": 800}, "dinov2": _PROBE},
-    "equation": {"cnn": {**_READER, "steps": 800}, "dinov2": _PROBE},
+    "addition": {"cnn": {**_READER, "batch_size": 128, "steps": 1500}, "dinov2": _PROBE},
+    "formula": {"cnn": {**_READER, "steps": 700}, "dinov2": _PROBE},
+    "equation": {"cnn": {**_READER, "batch_size": 96, "steps": 500}, "dinov2": _PROBE},
 }
 
 ARITHMETIC = ("addition", "formula", "equation")

@@ -134,6 +134,9 @@ def load_task(name: str) -> Task:
 
 
 def initial_state(task: Task, config: TrainConfig) -> TrainState:
+    def start(key: PRNGKeyArray) -> TrainState:
+        return init_train_state(task.init(config, key), make_optimiser(config))
+
     # One compiled program is much quicker than running each layer's operations in turn.
-    params = jax.jit(lambda key: task.init(config, key))(jax.random.key(config.seed))
-    return init_train_state(params, make_optimiser(config))
+    state: TrainState = jax.jit(start)(jax.random.key(config.seed))
+    return state

@@ -25,7 +25,14 @@ from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.inference import make_batch_solver, make_proposer
 from ablrefl_jax.training.loop import make_optimiser, resumed, train_steps
 from ablrefl_jax.training.stages import for_inference, for_training
-from ablrefl_jax.training.step import Batch, UnlabelledLoss, init_train_state, make_train_step
+from ablrefl_jax.training.step import (
+    Batch,
+    TrainState,
+    TrainStep,
+    UnlabelledLoss,
+    init_train_state,
+    make_train_step,
+)
 
 DEFAULTS = {
     "width": 16,
@@ -134,14 +141,34 @@ def fit(
     )
     first = jax.tree.map(lambda x: x[0], instances)
     state = init_train_state(jax.jit(network.init)(jax.random.key(config.seed), first), optimiser)
-    with _opened(out, config, examples, described) as run:
-        batch_at = batch_sampler(examples, config.batch_size, config.seed)
+    description = {
+        "source": "given to fit",
+        "examples": len(examples.labels),
+        "labelled": int(is_labelled(examples).sum()),
+        "sha256": fingerprint((examples, described)),
+    }
+    batch_at = batch_sampler(examples, config.batch_size, config.seed)
+    params = train_to_the_end(config, step, state, batch_at, out, description, report)
+    return ReflectiveSolver(network, knowledge, params, config)
+
+
+def train_to_the_end(
+    config: TrainConfig,
+    step: TrainStep,
+    state: TrainState,
+    batch_at: Callable[[int], Any],
+    out: str | Path | None,
+    description: dict[str, Any],
+    report: Callable[[int, dict[str, Any]], None],
+) -> Params:
+    """The loop for a caller in Python, in the run folder `out` if there is one."""
+    with _opened(out, config, description) as run:
         state = resumed(config, step, state, batch_at, run)
         steps = train_steps(config, step, state, batch_at, run)
         for number, (following, metrics) in enumerate(steps, int(state.step) + 1):
             state = following
             report(number, metrics)
-    return ReflectiveSolver(network, knowledge, jax.device_get(state.params), config)
+    return jax.device_get(state.params)
 
 
 def _unlabelled_loss(
@@ -161,17 +188,9 @@ def _unlabelled_loss(
     return loss
 
 
-def _opened(
-    out: str | Path | None, config: TrainConfig, examples: Batch, rules: Rules | None
-) -> Any:
+def _opened(out: str | Path | None, config: TrainConfig, description: dict[str, Any]) -> Any:
     if out is None:
         return nullcontext()
     from ablrefl_jax.training.runs import open_for_training  # Orbax is slow to import
 
-    description = {
-        "source": "given to fit",
-        "examples": len(examples.labels),
-        "labelled": int(is_labelled(examples).sum()),
-        "sha256": fingerprint((examples, rules)),
-    }
     return open_for_training(out, config, description)

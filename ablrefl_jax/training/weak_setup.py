@@ -16,7 +16,7 @@ from ablrefl_jax.weak.candidates import Abducer
 from ablrefl_jax.weak.targets import targets_by
 
 _MOST_CANDIDATES = 64
-_EASY_SHARE = 0.25
+_EASY_SHARE = 1 / 3
 _ANCHOR_SHARE = 0.25
 
 Teaching = tuple[Callable[[int], WeakBatch], Callable[[optax.GradientTransformation], TrainStep]]
@@ -33,7 +33,7 @@ def teach_from_results(
     labels: Int[np.ndarray, "examples positions"],
     in_turn: int = 0,
 ) -> Teaching:
-    """The first quarter of the steps keep to examples with few candidates.
+    """The first third of the steps keep to examples with few candidates.
 
     An untrained classifier cannot tell which of many are worth weighing. Examples with labels
     fill up to a quarter of each batch.
@@ -62,3 +62,10 @@ def teach_from_results(
         )
 
     return batch_at, make_step
+
+
+def unused_examples(rows: list[dict[str, Any]]) -> dict[str, int]:
+    """Totals over a run, from rows of metrics that each hold the mean since the row before."""
+    steps = np.diff([0, *(row["step"] for row in rows)])
+    names = "no_candidate", "past_budget", "cut"
+    return {name: round(float(steps @ [row[name] for row in rows])) for name in names}

@@ -83,9 +83,13 @@ def compose(
 
 def abducer_for(task: str, examples: Examples) -> Abducer:
     """It knows which digits are in use, as HWF has no 0, and nothing else of the examples."""
-    problem, digits = PROBLEMS[task], [x for x in range(10) if x in examples.symbols]
-    forms = functools.partial(problem.forms, digits)
-    return Abducer(problem.result_of, len(problem.alphabet), forms)
+    return _abducer(task, tuple(x for x in range(10) if x in examples.symbols))
+
+
+@functools.lru_cache(1)  # its tables take seconds to make
+def _abducer(task: str, digits: tuple[int, ...]) -> Abducer:
+    alphabet, result_of, forms, _ = PROBLEMS[task]
+    return Abducer(result_of, len(alphabet), functools.partial(forms, digits))
 
 
 def _drawn(config: TrainConfig, symbol: int, test: bool) -> Labelled:

@@ -7,27 +7,17 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from ablrefl_jax.formats.cache import appearing_whole, cache_folder
 from ablrefl_jax.networks import dinov2
 from ablrefl_jax.networks.images import SymbolReader
+from ablrefl_jax.networks.probes import LinearProbe
 from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import fingerprint
 
 _IMAGES_A_CALL, _IMAGES_A_FILE = 8, 1000
-
-
-class LinearProbe(nn.Module):
-    symbols: int
-
-    @nn.compact
-    def __call__(
-        self, features: Float[Array, "*batch width"]
-    ) -> tuple[Float[Array, "*batch symbols"], Float[Array, "*batch width"]]:
-        layer = nn.Dense(self.symbols, kernel_init=nn.initializers.normal(1e-3))
-        return layer(jax.nn.standardize(features) / 4), features
 
 
 def classifier_for(config: TrainConfig) -> nn.Module:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
@@ -42,6 +43,8 @@ class Arithmetic:
         )
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
+        # The default generator takes three seconds longer to compile.
+        key = jax.random.wrap_key_data(jnp.tile(jax.random.key_data(key), 2), impl="rbg")
         return classifier_for(config).init(key, jnp.zeros(input_shape(config)))["params"]
 
     def solve(

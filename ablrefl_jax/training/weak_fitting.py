@@ -1,0 +1,115 @@
+"""`fit_from_results`: from a plain function and examples to a trained classifier, in one call."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jaxtyping import Int
+from numpy.typing import ArrayLike
+
+from ablrefl_jax.networks.images import SymbolReader
+from ablrefl_jax.networks.probes import RowClassifier
+from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.data import fingerprint
+from ablrefl_jax.training.fitting import train_to_the_end
+from ablrefl_jax.training.loop import make_optimiser
+from ablrefl_jax.training.step import init_train_state
+from ablrefl_jax.training.weak_setup import teach_from_results, unused_examples
+from ablrefl_jax.weak.candidates import Abducer, ResultOf
+
+DEFAULTS = {"steps": 400, "batch_size": 128, "learning_rate": 0.01, "optimiser": "muon"}
+
+
+class Perception(NamedTuple):
+    classifier: nn.Module
+    params: Params
+    unused: dict[str, int]  # of the examples drawn: no_candidate, past_budget, and cut
+
+    def predict(self, inputs: ArrayLike) -> Int[np.ndarray, "*batch"]:
+        """The likeliest symbol of each input."""
+        logits, _ = self.classifier.apply({"params": self.params}, np.asarray(inputs, np.float32))
+        return np.asarray(logits).argmax(-1)
+
+
+def fit_from_results(
+    knowledge: ResultOf | Abducer,
+    symbols: int,
+    inputs: ArrayLike,
+    results: Sequence[Hashable],
+    *,
+    lengths: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    classifier: nn.Module | None = None,
+    out: str | Path | None = None,
+    **settings: Any,
+) -> Perception:
+    """Learn the `symbols` of `inputs`, shaped (examples, positions, ...), from their `results`.
+
+    `labels` holds the symbols of a few examples, and BLANK for the others. `classifier` maps
+    inputs to logits and features; the default is a `RowClassifier` for vectors, and else a
+    `SymbolReader`. `settings` and `out` are as for `fit`.
+    """
+    array, results = np.asarray(inputs), list(results)
+    if array.ndim < 3 or not 0 < len(array) == len(results) or not np.isfinite(array).all():
+        raise ValueError("inputs must be finite, (examples, positions, ...), with a result each")
+    count, positions = array.shape[:2]
+    sizes = np.broadcast_to(positions if lengths is None else lengths, count).astype(np.int32)
+    real = np.arange(positions) < sizes[:, None]
+    known = np.where(real, BLANK if labels is None else np.reshape(labels, real.shape), BLANK)
+    if sizes.min() < 1 or sizes.max() > positions:
+        raise ValueError(f"lengths must be from 1 to {positions}")
+    partly = (known != BLANK).any(-1) & ((known != BLANK) != real).any(-1)
+    if partly.any() or not np.isin(known, range(BLANK, symbols)).all():
+        raise ValueError(f"an example's labels are all BLANK, or all from 0 to {symbols - 1}")
+    model = classifier or _default_classifier(symbols, array[real])
+    abducer = knowledge if isinstance(knowledge, Abducer) else Abducer(knowledge, symbols)
+    if not abducer.counts(results, sizes.tolist()).any():
+        raise ValueError(f"no symbols have any of these results, such as {results[0]!r}")
+
+    chosen: Any = DEFAULTS | settings
+    config = TrainConfig(task="own", **chosen)
+    batch_at, make_step = teach_from_results(
+        config,
+        lambda params, inputs, _: model.apply({"params": params}, inputs),  # type: ignore[arg-type,return-value]
+        abducer,
+        array.__getitem__,
+        sizes,
+        results,
+        known.astype(np.int32),
+    )
+    optimiser, history = make_optimiser(config), []
+    params = jax.jit(model.init)(jax.random.key(config.seed), array[0])["params"]
+    written = np.frombuffer(repr(results).encode(), np.uint8)
+    description = {
+        "source": "given to fit_from_results",
+        "examples": count,
+        "labelled": int(np.sum(known[:, 0] != BLANK)),
+        "sha256": fingerprint((array, sizes, known, written)),
+    }
+
+    def report(step: int, metrics: dict[str, Any]) -> None:
+        history.append({"step": len(history) + 1, **metrics})
+
+    state = init_train_state(params, optimiser)
+    params = train_to_the_end(
+        config, make_step(optimiser), state, batch_at, out, description, report
+    )
+    if out is not None and jax.process_index() == 0:
+        from ablrefl_jax.training.runs import Run
+
+        history = Run(out).metrics()  # with the steps before any resumption
+    return Perception(model, params, unused_examples(history))
+
+
+def _default_classifier(symbols: int, items: np.ndarray) -> nn.Module:
+    if items.ndim == 2:
+        deviations = np.where(items.std(0) > 0, items.std(0), 1)
+        return RowClassifier(symbols, tuple(items.mean(0).tolist()), tuple(deviations.tolist()))
+    if items.shape[1:] != (28, 28):
+        raise ValueError(f"give a classifier for inputs of the shape {items.shape[1:]}")
+    return SymbolReader(symbols)

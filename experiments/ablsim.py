@@ -1,0 +1,173 @@
+"""Learn arithmetic from results by similarity, confidence and likelihood, and plot how it goes.
+
+Each finished run is kept in `--out`, so the command resumes, and several may share the folder.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from harness import percent, print_table
+
+import ablrefl_jax as ar
+from ablrefl_jax.tasks.arithmetic.examples import Examples, abducer_for, compose
+from ablrefl_jax.tasks.arithmetic.reading import evaluate_reader, make_classifier
+from ablrefl_jax.tasks.arithmetic.task import TASK, teach
+from ablrefl_jax.tasks.defaults import make_config
+from ablrefl_jax.tasks.task import Source, initial_state
+from ablrefl_jax.training.config import METHODS, TrainConfig
+from ablrefl_jax.training.loop import make_optimiser, train_steps
+from ablrefl_jax.training.weak_setup import unused_examples
+from ablrefl_jax.weak.targets import targets_by
+
+PAIRS, FORMULAS, CIFAR = "addition/{}_data.txt.gz", "hwf/expr_{}.json.gz", "cifar10-train.bin.gz"
+# The task, the body, the images, and the examples to compose.
+SETTINGS = {
+    "addition": ("addition", "cnn", "mnist", PAIRS),
+    "formula": ("formula", "cnn", "bhmsds-symbols.tar.gz", FORMULAS),
+    "equation": ("equation", "cnn", "mnist", None),
+    "cifar-addition": ("addition", "dinov2", CIFAR, None),
+    "cifar-formula": ("formula", "dinov2", CIFAR, FORMULAS),
+    "cifar-equation": ("equation", "dinov2", CIFAR, None),
+}
+
+
+def examples_of(folder: Path, setting: str, config: TrainConfig, test: bool) -> Examples:
+    images, written = SETTINGS[setting][2:]
+    written = written and str(folder / written.format("test" if test else "train"))
+    return compose(config, Source(str(folder / images), written), test)
+
+
+def run(config: TrainConfig, train: Examples, test: Examples) -> dict[str, Any]:
+    """Train as `ablrefl train` does. The clock stops while the curves are measured."""
+    classify, abducer = make_classifier(config), abducer_for(config.task, train)
+    targets = jax.jit(targets_by(config.method, config.beam, config.theta))
+    shown = test.symbols != ar.BLANK
+    images, symbols = test.inputs[test.images[shown][-600:]], test.symbols[shown][-600:]
+    rows = np.linspace(0, len(train.results) - 1, config.batch_size).astype(int)
+    probe, truth = train.inputs[train.images[rows].ravel()], train.symbols[rows]
+
+    def measure(step: int, params: Any) -> list[float]:
+        log_probabilities, features = (x.reshape(*truth.shape, -1) for x in classify(params, probe))
+        listed = abducer([train.results[x] for x in rows], train.lengths[rows], log_probabilities)
+        wanted = np.asarray(targets(features, log_probabilities, listed.symbols))
+        abduced = (np.where(wanted.any(-1), wanted.argmax(-1), ar.BLANK) == truth).all(-1)
+        return [step, np.mean(classify(params, images)[0].argmax(-1) == symbols), abduced.mean()]
+
+    started, (batch_at, make_step) = time.perf_counter(), teach(config, train)
+    first, history, curve, paused = initial_state(TASK, config), [], [], 0.0
+    steps = train_steps(config, make_step(make_optimiser(config)), first, batch_at)
+    for step, (state, metrics) in enumerate(steps, 1):
+        history.append({"step": step, **metrics})
+        if step % (20 if step < 200 else 100) == 0:
+            paused -= time.perf_counter()
+            curve.append(measure(step, jax.device_get(state.params)))
+            paused += time.perf_counter()
+    seconds, params = time.perf_counter() - started - paused, jax.device_get(state.params)
+    # Frozen features do not change, so there the classifier's output shows what was learned.
+    view = int(config.body != "dinov2")
+    return {
+        "seconds": seconds,
+        "drawn": config.steps * config.batch_size,
+        "unused": unused_examples(history),
+        "figures": evaluate_reader(config, params, test)["methods"]["network"],
+        "curve": [measure(0, first.params), *curve],
+        "symbols": symbols.tolist(),
+        "before": classify(first.params, images)[1].astype(float).round(3).tolist(),
+        "after": classify(params, images)[view].astype(float).round(3).tolist(),
+    }
+
+
+def table_row(setting: str, method: str, runs: list[dict[str, Any]]) -> list[str]:
+    def each(name: str) -> str:
+        return " / ".join(f"{100 * run['figures'][name]:.2f}" for run in runs)
+
+    unused = np.mean(
+        [(x["unused"]["no_candidate"] + x["unused"]["past_budget"]) / x["drawn"] for x in runs]
+    )
+    abduced, seconds = np.mean([[x["curve"][-1][2], x["seconds"]] for x in runs], 0)
+    shares = percent(abduced, 0), percent(unused, 1)
+    return [
+        setting,
+        method,
+        each("symbols"),
+        each("digits"),
+        each("results"),
+        *shares,
+        f"{seconds:.0f}",
+    ]
+
+
+def plot(found: dict[str, dict[str, list[dict[str, Any]]]], path: Path) -> None:
+    import matplotlib.pyplot as plt
+    from sklearn.manifold import TSNE
+
+    figure, grid = plt.subplots(
+        len(found), 4, figsize=(13, 2.5 * len(found)), squeeze=False, layout="constrained"
+    )
+    for (setting, methods), axes in zip(found.items(), grid, strict=True):
+        for method, runs in methods.items():
+            for seed, run in enumerate(runs):
+                steps, *shares = np.array(run["curve"]).T
+                for axis, share in zip(axes[:2], shares, strict=True):
+                    style = {
+                        "color": f"C{METHODS.index(method)}",
+                        "label": None if seed else method,
+                    }
+                    axis.plot(steps, 100 * share, linewidth=1, **style)
+        for axis, title in zip(
+            axes[:2], ("test symbols right", "examples abduced right"), strict=True
+        ):
+            axis.set(title=f"{setting}: {title}", xlabel="step", ylabel="%", ylim=(-2, 102))
+        method, (run, *_) = next(iter(methods.items()))
+        after = f"{'logits' if 'cifar' in setting else 'features'} after {method}"
+        for axis, when, title in zip(
+            axes[2:], ("before", "after"), ("features before", after), strict=True
+        ):
+            points = TSNE(max_iter=400, random_state=0).fit_transform(np.array(run[when]))
+            axis.scatter(*points.T, c=run["symbols"], s=5, cmap="tab20", vmin=0, vmax=19)
+            axis.set(title=f"{title} (t-SNE)", xticks=[], yticks=[])
+    grid[0, 0].legend()
+    figure.savefig(path, dpi=75)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("images", type=Path, help="the folder of image sets")
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--out", type=Path, default=Path("runs/ablsim"))
+    parser.add_argument("--no-plot", action="store_true")
+    options = parser.parse_args()
+    ar.use_all_cores()
+    options.out.mkdir(parents=True, exist_ok=True)
+    found: dict[str, dict[str, list[dict[str, Any]]]] = {}
+    for setting in options.settings:
+        test = None
+        for seed in range(options.seeds):
+            train = None
+            for method in options.methods:
+                config = make_config(*SETTINGS[setting][:2], seed=seed, method=method)
+                path = options.out / f"{setting}-{method}-{seed}.json"
+                if not path.exists():
+                    train = train or examples_of(options.images, setting, config, test=False)
+                    test = test or examples_of(options.images, setting, config, test=True)
+                    path.write_text(json.dumps(run(config, train, test)))
+                runs = found.setdefault(setting, {}).setdefault(method, [])
+                runs.append(json.loads(path.read_text()))
+    print_table(
+        "Held-out images, in per cent, for each seed",
+        ["Setting", "Method", "Symbols", "Digits", "Results", "Abduced", "Unused", "Seconds"],
+        (table_row(x, method, runs) for x in found for method, runs in found[x].items()),
+    )
+    if not options.no_plot:
+        plot(found, options.out / "ablsim.png")
+
+
+if __name__ == "__main__":
+    main()
