@@ -1,7 +1,7 @@
 """Make the weights that ship in the package: `python experiments/ship_weights.py [TASK...]`.
 
-Each is trained on generated examples, by its task's defaults and `OPTIONS`. Visual Sudoku also
-sees digits in the `--fonts`: DejaVu, FreeFont, Liberation and Open Sans made those that ship.
+Each is trained on generated examples, by its task's defaults and `OPTIONS`. The readers of images
+also see type in the `--fonts`: DejaVu, FreeFont, Liberation and Open Sans made those that ship.
 """
 
 import argparse
@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 from harness import ablrefl
-from printed_digits import write_with_print
+from mixed_images import write_all_hands, write_with_print
 
-from ablrefl_jax.tasks.defaults import DEFAULTS
+from ablrefl_jax.tasks.defaults import DEFAULTS, TAKEN_BY
 from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.weights import save_weights
 
@@ -21,23 +21,29 @@ FOLDER = Path(__file__).parent.parent / "ablrefl_jax" / "weights"
 OPTIONS = {
     "sudoku": "--rounds 6 --max-rounds 30 --steps 8000 --samples 4 --keep 0.15",
     "visual-sudoku": "--steps 4000",
+    # A sign has several shapes here, which a few labels tie together.
+    "formula": "--labels 1000 --method confidence --steps 1000",
+    "equation": "--labels 1000 --method confidence --steps 600",
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=list(DEFAULTS))
-    parser.add_argument("--images", type=Path, help="MNIST's folder (default: download it)")
+    parser.add_argument("--images", type=Path, help="the folder with mnist/ and BHMSDS")
     parser.add_argument("--fonts", type=Path, nargs="+", default=[], help="TrueType files")
     options = parser.parse_args()
-    if "visual-sudoku" in options.tasks and not options.fonts:
-        parser.error("visual-sudoku needs --fonts")
+    readers = set(options.tasks) & set(TAKEN_BY["examples"])
+    if readers and not (options.fonts and options.images):
+        parser.error(f"{', '.join(sorted(readers))}: give --images and --fonts")
     for task in options.tasks:
         with tempfile.TemporaryDirectory() as folder:
             arguments = OPTIONS.get(task, "").split()
-            if task == "visual-sudoku":
-                write_with_print(options.images, sorted(options.fonts), Path(folder))
-                arguments += ["--data", folder]
+            if task in ("formula", "equation"):
+                write_all_hands(options.images, sorted(options.fonts), Path(folder))
+            elif task in readers:
+                write_with_print(options.images / "mnist", sorted(options.fonts), Path(folder))
+            arguments += ["--data", folder] * (task in readers)
             config, params, _ = load_run(ablrefl("train", task, *arguments).output.strip())
         save_weights(FOLDER / f"{task}.npz", config, params)
         print(f"Wrote {FOLDER / task}.npz")

@@ -118,7 +118,7 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_examples(parser: argparse.ArgumentParser) -> None:
-    meaning = "image tasks: the puzzles or expressions to compose from the images (default: generated ones)"
+    meaning = "image tasks: the puzzles or expressions to draw (default: generated ones)"
     parser.add_argument("--examples", metavar="FILE", help=meaning)
 
 

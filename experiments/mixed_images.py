@@ -1,0 +1,58 @@
+"""Training sets for the readers in the package, which must know type and several hands."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ablrefl_jax.formats.glyphs import as_glyph
+from ablrefl_jax.formats.idx import read_mnist
+from ablrefl_jax.formats.symbol_sets import read_symbols
+from ablrefl_jax.tasks.arithmetic.signs import draw_signs
+
+_SIGNS = {"plus": "+", "minus": "-−", "times": "*×", "div": "/÷", "equals": "="}
+
+
+def printed(font: Path, character: object, generator: np.random.Generator) -> np.ndarray:
+    """At a random weight, and as blurred as a picture of a random size leaves it."""
+    picture, size = Image.new("L", (96, 96)), int(generator.integers(18, 64))
+    face, extra = ImageFont.truetype(font, 64), int(generator.choice([0, 0, 0, 1]))
+    ImageDraw.Draw(picture).text((48, 48), str(character), 255, face, "mm", stroke_width=extra)
+    for side in (size, 56):
+        picture = picture.resize((side, side), Image.Resampling.LANCZOS)
+    ink = np.asarray(picture, np.float32)
+    return as_glyph(np.minimum(ink / np.percentile(ink[ink > ink.max() / 4], 75), 1))
+
+
+def write_with_print(mnist: Path, fonts: list[Path], folder: Path, count: int = 5000) -> None:
+    """MNIST's training digits and `count` printed ones, as IDX files in `folder`."""
+    generator, handwritten = np.random.default_rng(0), read_mnist(mnist)
+    digits = np.arange(count) % 10
+    typed = [printed(generator.choice(fonts), digit, generator) for digit in digits]
+    arrays = {
+        "train-images-idx3-ubyte": np.concatenate([handwritten.images, typed]),
+        "train-labels-idx1-ubyte": np.concatenate([handwritten.symbols, digits]),
+    }
+    for name, array in arrays.items():
+        header = struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *array.shape)
+        (folder / name).write_bytes(header + array.astype(np.uint8).tobytes())
+
+
+def write_all_hands(images: Path, fonts: list[Path], folder: Path) -> None:
+    """MNIST, BHMSDS, drawn signs and type, as a folder of pictures for each symbol."""
+    generator, mnist = np.random.default_rng(0), read_mnist(images / "mnist")
+    alphabet = "0123456789+-*/x"
+    written = read_symbols(str(images / "bhmsds-symbols.tar.gz"), alphabet, test=False)
+    for name, characters in ({str(digit): str(digit) for digit in range(10)} | _SIGNS).items():
+        own = [alphabet.find(x) for x in characters[0].replace("*", "*x")]
+        parts = [
+            written.images[np.isin(written.symbols, own)],
+            mnist.images[mnist.symbols == int(name)][:3400]
+            if name.isdecimal()
+            else draw_signs(characters[0], 1200, generator),
+            [printed(generator.choice(fonts), x, generator) for x in characters * 400],
+        ]
+        (folder / name).mkdir()
+        for number, glyph in enumerate(np.concatenate(parts)):
+            Image.fromarray(glyph).save(folder / name / f"{number}.png")
