@@ -1,4 +1,5 @@
 from .errors import InputError as InputError
+from .formats.cnf import read_cnf as read_cnf
 from .formats.graph_files import read_graphs as read_graphs
 from .formats.sudoku import read_sudoku as read_sudoku
 from .networks.bodies import CandidateBody as CandidateBody
@@ -47,6 +48,14 @@ from .rules.packing import stack_instances as stack_instances
 from .rules.types import BLANK as BLANK
 from .rules.types import Instance as Instance
 from .rules.types import Rules as Rules
+from .sampling.choice import sample as sample
+from .sampling.decoding import decode as decode
+from .sampling.divergence import contrastive_divergence as contrastive_divergence
+from .sampling.extremal import is_extremal as is_extremal
+from .sampling.resampling import corrected_nelson as corrected_nelson
+from .sampling.resampling import gibbs as gibbs
+from .sampling.resampling import nelson as nelson
+from .sampling.resampling import partial_rejection as partial_rejection
 from .solvers.conflicts import explain as explain
 from .solvers.cpsat import CpSatSolver as CpSatSolver
 from .solvers.errors import with_own_errors as with_own_errors
@@ -70,6 +79,7 @@ from .training.detectors import by_search as by_search
 from .training.devices import data_mesh as data_mesh
 from .training.devices import over_examples as over_examples
 from .training.devices import use_all_cores as use_all_cores
+from .training.field_fitting import fit_marginals as fit_marginals
 from .training.fitting import fit as fit
 from .training.inference import make_batch_solver as make_batch_solver
 from .training.step import Batch as Batch

@@ -46,6 +46,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_evaluate(command("evaluate", "measure a trained network beside the simple controls"))
     for each in commands.choices.values():
         _add_processes(each)
+    _add_sample(command("sample", "draw solutions of a formula, in proportion to their weights"))
     return parser
 
 
@@ -115,6 +116,18 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     _add_examples(parser)
     _add_limits(parser)
     add("--json", action="store_true", help="print the figures as one JSON object")
+
+
+def _add_sample(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="DIMACS CNF, compressed or not; - for standard input")
+    add("-n", type=int, default=1, metavar="N", help="how many samples (default: 1)")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add("--approximate", action="store_true", help="NELSON with a Markov chain: valid, not exact")
+    meaning = "for finding a method that works (default: 10)"
+    add("--time-limit", type=_seconds, default=10.0, metavar="SECONDS", help=meaning)
+    add("--json", action="store_true", help="print one JSON object a sample")
+    parser.set_defaults(coordinator=None, processes=None, process=None)
 
 
 def _add_examples(parser: argparse.ArgumentParser) -> None:

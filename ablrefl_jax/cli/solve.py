@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import os
-import stat
 from collections import Counter
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from ablrefl_jax.cli.arithmetic import describe_reading
 from ablrefl_jax.cli.boards import draw_board
 from ablrefl_jax.cli.interrupts import finishing_first
 from ablrefl_jax.cli.node_sets import describe_set
-from ablrefl_jax.cli.terminal import note, progress_bar, show, write
+from ablrefl_jax.cli.terminal import note, progress_bar, show, write, writes_to_file
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.tasks.defaults import SOLVERS, in_one_pass, refuse_foreign_options, with_max_rounds
 from ablrefl_jax.tasks.task import Answer, SolveOptions, load_task
@@ -34,8 +32,7 @@ def main(options: argparse.Namespace) -> int:
     settings = SolveOptions(options.once, solver, options.time_limit, finishing_first)
     answers = load_task(config.task).solve(config, params, options.file, settings)
     counts: Counter[str] = Counter()
-    # Answers that reach the terminal, even through a pipe, would land in the middle of the bar.
-    with progress_bar("Solving", wanted=stat.S_ISREG(os.fstat(1).st_mode)) as bar:
+    with progress_bar("Solving", wanted=writes_to_file()) as bar:
         for number, answer in enumerate(answers, 1):
             if options.json:
                 write(json.dumps(answer.as_json()) + "\n")

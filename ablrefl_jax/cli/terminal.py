@@ -1,5 +1,7 @@
 """Results go to standard output; notes and progress to standard error."""
 
+import os
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +34,11 @@ def write(text: str) -> None:
     """Print at once, so that Ctrl-C neither loses nor halves a finished answer."""
     sys.stdout.write(text)
     sys.stdout.flush()
+
+
+def writes_to_file() -> bool:
+    """Results that reach the terminal, even through a pipe, would land in the middle of a bar."""
+    return stat.S_ISREG(os.fstat(1).st_mode)
 
 
 def note(message: str) -> None:

@@ -1,0 +1,98 @@
+"""What the samplers ask of MiniSAT, about the variables that are sampled over."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+from pysat.solvers import Minisat22
+
+from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.cnf import encode
+from ablrefl_jax.solvers.sat import Row, search
+
+Rows = Int[np.ndarray, "samples over"]
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Projection:
+    """The solutions of `rules`, seen on the variables `over`. Any query may raise `OutOfTime`."""
+
+    def __init__(self, rules: Rules, over: Int[np.ndarray, "over"]) -> None:
+        cnf, self._rules, self._over = encode(rules), rules, over
+        self._clauses = [clause for group in (cnf.structure, *cnf.groups) for clause in group]
+        self._booleans, self._firsts = cnf.num_booleans, over * rules.num_values + 1
+
+    @contextmanager
+    def solver(self) -> Iterator[Any]:
+        with Minisat22(bootstrap_with=self._clauses) as solver:
+            yield solver
+
+    def is_satisfiable(self, meter: Meter) -> bool:
+        with self.solver() as solver:
+            return _holds(solver, [], meter)
+
+    def enumerate(self, most: int, meter: Meter) -> Rows | None:
+        """All of them, in order; None if there are more than `most`."""
+        found: list[Row] = []
+        with self.solver() as solver:
+            while _holds(solver, [], meter):
+                if len(found) == most:
+                    return None
+                found.append(self._solution(solver)[self._over].astype(np.int16))
+                solver.add_clause((-self._firsts - found[-1]).tolist())
+        return np.unique(np.reshape(found, (len(found), len(self._over))), axis=0)
+
+    def completable(self, rows: Rows, meter: Meter) -> Rows:
+        """Those of `rows` that are part of a solution."""
+        with self.solver() as solver:
+            return rows[[_holds(solver, (self._firsts + row).tolist(), meter) for row in rows]]
+
+    def solutions_near(self, rows: Rows, generator: np.random.Generator, meter: Meter) -> Rows:
+        """A whole solution for each row: values that clash are given up at random."""
+        found = []
+        with self.solver() as solver:
+            for row in rows:
+                kept = generator.permutation(self._firsts + row).tolist()
+                while not _holds(solver, kept, meter):
+                    core = solver.get_core()
+                    dropped = set(generator.permutation(core)[: len(core) // 4 + 1].tolist())
+                    kept = [literal for literal in kept if literal not in dropped]
+                found.append(self._solution(solver))
+        return np.stack(found)
+
+    def determines_the_rest(self, meter: Meter) -> bool:
+        """Padoa's test: no two solutions agree on these and differ on a constrained variable."""
+        rules, shift = self._rules, self._booleans
+        rest = np.setdiff1d(np.asarray(rules.term_literal) // rules.num_values, self._over)
+        if not len(rest):
+            return True
+        shared, compared = (
+            (x[:, None] * rules.num_values + np.arange(1, rules.num_values + 1)).ravel().tolist()
+            for x in (self._over, rest)
+        )
+        with self.solver() as solver:
+            solver.append_formula(
+                [x + shift if x > 0 else x - shift for x in c] for c in self._clauses
+            )
+            solver.append_formula([-x, x + shift] for x in shared)
+            for x in compared:  # Boolean x + 2 shift says that the two differ at x
+                solver.append_formula([[-x - 2 * shift, x], [-x - 2 * shift, -x - shift]])
+            solver.add_clause([x + 2 * shift for x in compared])
+            return not _holds(solver, [], meter)
+
+    def _solution(self, solver: Any) -> Row:
+        shape = self._rules.domains.shape
+        return np.fromiter(solver.get_model(), int, shape[0] * shape[1]).reshape(shape).argmax(-1)
+
+
+def _holds(solver: Any, assumptions: list[int], meter: Meter) -> bool:
+    verdict = search(solver, assumptions, meter)
+    if verdict is None:
+        raise OutOfTime
+    return verdict
