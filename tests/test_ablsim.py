@@ -108,11 +108,14 @@ def test_the_posterior_has_the_gradient_of_the_exact_likelihood():
 
 def test_similarity_deciphers_equations_with_no_help_from_the_classifier():
     generator = np.random.default_rng(0)
-    table = np.array([(a, b, a + b) for a in range(10) for b in range(10 - a)])
-    truth = table[generator.integers(len(table), size=128)]
-    features = generator.normal(size=(10, 24))[truth] + 0.5 * generator.normal(size=(128, 3, 24))
-    arguments = features, np.zeros((128, 3, 10)), np.broadcast_to(table, (128, *table.shape))
-    assert np.mean(jax.jit(ar.targets_by("similarity"))(*arguments).argmax(-1) == truth) > 0.98
+    written = [[a, b, *map(int, str(a + b)), ar.BLANK][:4] for a in range(10) for b in range(10)]
+    table = np.array(sorted(written, key=lambda row: row[3]))
+    truth = table[generator.integers(100, size=128)]
+    features = generator.normal(size=(10, 24))[truth] + 0.5 * generator.normal(size=(128, 4, 24))
+    with_carry = np.pad(table[55:], ((0, 10), (0, 0)), constant_values=ar.BLANK)
+    candidates = np.where(truth[:, None, 3:] == ar.BLANK, table[:55], with_carry)
+    wanted = jax.jit(ar.targets_by("similarity"))(features, np.zeros((128, 4, 10)), candidates)
+    assert np.mean((wanted.argmax(-1) == truth)[truth != ar.BLANK]) > 0.98
 
 
 def quotient(symbols):

@@ -17,7 +17,9 @@ def cnf(tmp_path):
 
 
 def dimacs(variables, clauses):
-    return f"p cnf {variables} {len(clauses)}\n" + "".join(f"{' '.join(map(str, x))} 0\n" for x in clauses)
+    return f"p cnf {variables} {len(clauses)}\n" + "".join(
+        f"{' '.join(map(str, x))} 0\n" for x in clauses
+    )
 
 
 def test_a_file_as_the_benchmarks_write_it(cnf):
@@ -62,7 +64,10 @@ def test_samples_follow_the_seed_the_weights_and_the_sampling_set(ablrefl, cnf):
 @pytest.mark.parametrize("options", [[], ["--approximate"]])
 def test_no_solution_is_an_answer(ablrefl, cnf, clauses, options):
     code, output, _ = ablrefl("sample", cnf(dimacs(1, clauses)), "-n", 5, "--json", *options)
-    assert (code, json.loads(output)) == (0, {"status": "infeasible", "solution": None, "exact": True})
+    assert (code, json.loads(output)) == (
+        0,
+        {"status": "infeasible", "solution": None, "exact": True},
+    )
 
 
 def test_a_formula_without_clauses_is_sampled(ablrefl, cnf):
@@ -71,13 +76,18 @@ def test_a_formula_without_clauses_is_sampled(ablrefl, cnf):
 
 def test_a_solver_out_of_time_proves_nothing(ablrefl, cnf):
     pigeons = PHP(12)
-    code, output, _ = ablrefl("sample", cnf(dimacs(pigeons.nv, pigeons.clauses)), "--time-limit", 0.1, "--json")
+    code, output, _ = ablrefl(
+        "sample", cnf(dimacs(pigeons.nv, pigeons.clauses)), "--time-limit", 0.1, "--json"
+    )
     assert (code, json.loads(output)["status"]) == (1, "unknown")
 
 
 def test_where_nothing_exact_finishes_the_solver_starts_the_chains(ablrefl, cnf):
     generator = np.random.default_rng(0)
-    signs, chosen = generator.choice([-1, 1], (340, 3)), generator.random((340, 100)).argsort()[:, :3]
+    signs, chosen = (
+        generator.choice([-1, 1], (340, 3)),
+        generator.random((340, 100)).argsort()[:, :3],
+    )
     clauses = (signs * (chosen + 1))[(signs > 0).any(-1)].tolist()
     path = cnf(dimacs(100, clauses))
     code, output, error = ablrefl("sample", path, "-n", 20, "--time-limit", 0.5)

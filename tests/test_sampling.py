@@ -48,7 +48,7 @@ def p_value(samples, solutions, logits):
     return chisquare(counts, len(samples) * shares(solutions, logits)).pvalue
 
 
-DENSE = random_clauses(1, 8, 12)
+DENSE = random_clauses(3, 8, 12)  # single flips connect its solutions
 SINK_FREE = [[1, 2, 3], [-1, 4, 5], [-2, -4, 6], [-3, -5, -6]]  # orientations of K4
 LOGITS = np.random.default_rng(0).normal(0, 0.4, (8, 2))
 COLOURS = ar.make_rules(
@@ -72,7 +72,9 @@ COLOURINGS = np.array(
 
 def draw(sampler, rules, logits, traced=False):
     run = partial(sampler, count=20_001)
-    drawn = jax.jit(run)(rules, logits, KEY) if traced else jax.jit(partial(run, rules))(logits, KEY)
+    drawn = (
+        jax.jit(run)(rules, logits, KEY) if traced else jax.jit(partial(run, rules))(logits, KEY)
+    )
     assert (drawn.status == ar.Status.SOLVED).all()
     return drawn.samples
 
@@ -150,7 +152,9 @@ def test_the_losss_gradient_is_that_of_the_log_likelihood():
 def test_a_network_learns_marginals_that_depend_on_its_input_and_resumes(tmp_path):
     rules, solutions = cnf_rules(6, SINK_FREE), models(6, SINK_FREE)
     generator, planted = np.random.default_rng(0), [2 * LOGITS[:6], -2 * LOGITS[2:]]
-    examples = np.concatenate([generator.choice(solutions, 3000, p=shares(solutions, x)) for x in planted])
+    examples = np.concatenate(
+        [generator.choice(solutions, 3000, p=shares(solutions, x)) for x in planted]
+    )
     options = {"network": nn.Dense(12), "sampler": ar.nelson, "out": tmp_path, "learning_rate": 0.1}
     field = ar.fit_marginals(rules, examples, np.eye(2).repeat(3000, 0), **options)
     for given_input, logits in zip(np.eye(2), planted, strict=True):
@@ -162,10 +166,15 @@ def test_a_network_learns_marginals_that_depend_on_its_input_and_resumes(tmp_pat
 
 
 def test_decoding_draws_from_the_masked_softmax_at_each_position():
-    logits, knowledge = np.random.default_rng(2).normal(size=(4, 3)), ar.make_knowledge_base(COLOURS)
+    logits, knowledge = (
+        np.random.default_rng(2).normal(size=(4, 3)),
+        ar.make_knowledge_base(COLOURS),
+    )
 
     def one(givens, key):
-        return ar.decode(knowledge, ar.Instance(givens), lambda _, i: jax.numpy.array(logits)[i], key)
+        return ar.decode(
+            knowledge, ar.Instance(givens), lambda _, i: jax.numpy.array(logits)[i], key
+        )
 
     givens = np.full((1501, 4), ar.BLANK)
     givens[0, :2] = 0

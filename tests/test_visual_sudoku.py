@@ -149,7 +149,12 @@ def test_the_model_gets_no_givens_no_test_image_and_if_ungrounded_no_given_label
 def test_pretraining_hands_over_to_reflection_and_the_run_is_evaluated(ablrefl, source, tmp_path):
     data = "--data", source.data, "--examples", source.examples
     small = "--steps", 120, "--pretrain-steps", 100, "--batch-size", 2, "--rounds", 2, "--width", 4
-    assert ablrefl("train", "visual-sudoku", *data, *small, "--out", tmp_path)[0] == 0
+    assert (
+        ablrefl("train", "visual-sudoku", *data, *small, "--optimiser", "adam", "--out", tmp_path)[
+            0
+        ]
+        == 0
+    )
     first, last = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
     assert 0 == first["labelled_loss"] < first["contrastive_loss"] < np.log(163) - 0.5
     assert 0 == last["contrastive_loss"] < last["labelled_loss"]

@@ -23,9 +23,8 @@ def main(options: argparse.Namespace) -> int:
         if options.json:
             write(_record(plan, None))
         if plan.status == Status.INFEASIBLE:
-            note(
-                f"infeasible: the formula has no solution{' of any weight' * np.isinf(logits).any().item()}."
-            )
+            weighed = " whose weight is above 0" if np.isinf(logits).any() else ""
+            note(f"infeasible: the formula has no solution{weighed}.")
             return 0
         if options.approximate:
             note("unknown: the solver found no solution in time. Raise --time-limit.")

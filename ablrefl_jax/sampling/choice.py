@@ -81,7 +81,7 @@ def plan_sampling(
     approximate: bool,
     time_limit: float,
 ) -> Plan:
-    """Each method gets a trial of a fixed size, so only running out of time depends on the clock."""
+    """Each method gets a trial of a fixed size, so the clock matters only if time runs out."""
     methods, meter = _Methods(rules, logits, over, seed), Meter(None, time_limit)
     with suppress(OutOfTime):
         if not methods.projection.is_satisfiable(meter):

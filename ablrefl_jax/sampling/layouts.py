@@ -98,7 +98,7 @@ def _bits(literals: np.ndarray, clauses: np.ndarray, logits: Logits, count: int)
     lowest = jax.lax.population_count((used & -used) - 1).astype(jnp.int32)
 
     def draw(key: PRNGKeyArray) -> Array:
-        """Each binary digit of a probability takes one random word, so even odds take one in all."""
+        """Each binary digit of a probability takes a random word, so even odds take just one."""
 
         def with_digit(place: Array, drawn: Array) -> Array:
             noise = jax.random.bits(jax.random.fold_in(key, place), drawn.shape, jnp.uint32)
