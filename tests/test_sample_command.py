@@ -23,7 +23,8 @@ def dimacs(variables, clauses):
 
 
 def test_a_file_as_the_benchmarks_write_it(cnf):
-    text = "\ufeffw 1 0.9\r\nw 1 0.25\r\nc ind 3 0\r\np  cnf 3  2\r\nc p show 1 0\r\nw 2 4\r\nw -2 6 0\r\n"
+    text = "\ufeffw 1 0.9\r\nw 1 0.25\r\nc ind 3 0\r\np  cnf 3  2\r\n"
+    text += "c p show 1 0\r\nw 2 4\r\nw -2 6 0\r\n"
     rules, logits, over = ar.read_cnf(cnf(text + "p cnf 3 2\n 1 -2\n3 0 -1 -1\t2 0\n%\n0\n"))
     assert np.allclose(np.exp(logits), [[0.75, 0.25], [6, 4], [1, 1]])
     assert (over.tolist(), rules.term_literal.tolist()) == ([0, 2], [1, 2, 5, 0, 3])

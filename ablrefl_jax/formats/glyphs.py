@@ -27,7 +27,7 @@ def tidy(images: UInt8[np.ndarray, "*batch height width"]) -> Glyphs:
     Five axes are instances, positions and an image in RGB.
     """
     if images.ndim == 5:
-        images = (images @ np.float32([0.299, 0.587, 0.114])).round().astype(np.uint8)
+        images = (images @ np.array([0.299, 0.587, 0.114], np.float32)).round().astype(np.uint8)
     flat = images.reshape(-1, *images.shape[-2:])
     glyphs = np.zeros((len(flat), SIDE, SIDE), np.uint8)
     for start in range(0, len(flat), 4096):

@@ -12,7 +12,7 @@ from ablrefl_jax.errors import InputError
 MODEL, WIDTH = "facebook/dinov2-small", 384
 SIDE = 112  # a quarter of the usual 224's cost, and enough for photographs of 32×32
 _PATCH, _HEADS, _LAYERS = 14, 6, 12
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def load_dinov2() -> dict[str, Any]:
@@ -43,7 +43,7 @@ def dinov2_features(
         return x @ kernel.reshape(len(kernel), -1).T + weights[f"{name}.bias"]
 
     def norm(name: str, x: Array) -> Array:
-        x = jax.nn.standardize(x, epsilon=1e-6, algorithm="stable")
+        x = jax.nn.standardize(x, variance=x.var(-1, keepdims=True), epsilon=1e-6)
         return x * weights[f"{name}.weight"] + weights[f"{name}.bias"]
 
     count, across = len(images), SIDE // _PATCH

@@ -86,7 +86,7 @@ def update_candidates(
 
     sizes = np.ceil(np.array([*_ROOM, (1, 1)]) * (len(live), len(needed))).astype(int)
     if not packs:
-        return packed(*sizes[-1].tolist(), state)
+        return packed(len(live), len(needed), state)
     too_small = (literal_slots[-1] >= sizes[:-1, 0]) | (constraint_slots[-1] >= sizes[:-1, 1])
     # A gradient would otherwise store what every branch needs, in zeros for those not taken.
     branches = [

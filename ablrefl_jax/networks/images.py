@@ -34,8 +34,8 @@ class _Convolution(nn.Module):
         bias = self.param("bias", nn.initializers.zeros, self.channels)
         pixels = np.arange(height * width).reshape(height, width)
         windows = sliding_window_view(pixels, shape[:2])[:: self.stride, :: self.stride]
-        patches = x.reshape(count, -1, inputs).at[:, windows.ravel()]
-        patches = patches.get(mode="promise_in_bounds", wrap_negative_indices=False)
+        places = x.reshape(count, -1, inputs).at[:, windows.ravel()]
+        patches = places.get(mode="promise_in_bounds", wrap_negative_indices=False)
         outputs = patches.reshape(-1, kernel[..., 0].size) @ kernel.reshape(-1, self.channels)
         return (outputs + bias).reshape(count, *windows.shape[:2], -1)
 

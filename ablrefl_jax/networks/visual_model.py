@@ -48,7 +48,7 @@ class VisualNetwork(nn.Module):
     def __call__(self, rules: Rules, instance: Instance, key: PRNGKeyArray | None) -> Proposal:
         # Reading the images again in the backward pass is quicker than storing their patches.
         reader = nn.remat(SymbolReader, prevent_cse=False)(1 + rules.num_values, name="reader")
-        logits, _ = reader(instance.features)
+        logits, _ = reader(jnp.asarray(instance.features))
         reading = jax.nn.log_softmax(logits)
         own = evidence(reading)
         clues = [

@@ -28,7 +28,8 @@ def check_network(apply: Apply, params: Params, instances: Instance) -> None:
             f"({variables},), not {shapes[0]} and {shapes[1]}"
         )
     batch = jax.jit(jax.vmap(apply, (None, 0, None)))(params, instances, key)
-    for name, single, batched in zip(Proposal._fields, alone, batch, strict=True):
+    for name in ("logits", "flag_logits"):
+        single, batched = getattr(alone, name), getattr(batch, name)
         if not np.isfinite(batched).all():
             raise ContractError(f"{name} must be finite; rule a value out with -1e4, not -inf")
         if not np.allclose(single, batched[0], rtol=1e-2, atol=1e-2):

@@ -22,7 +22,8 @@ from ablrefl_jax.solvers.types import Status
 
 _FEW, _MANY = 2_000, 200_000  # solutions to enumerate
 _MOST_CELLS = 10**8  # of an enumeration
-_TERMS_A_BLOCK, _TERM_ROUNDS = 2**22, 2**21
+_TERMS_A_BLOCK = 2**22
+_ROUNDS, _FAIR_ROUNDS = [4**power for power in range(2, 10)], 64
 _TRIALS, _LEAST_ACCEPTED = 4_096, 8
 _LEAST_FINISHED = 0.05
 
@@ -120,7 +121,6 @@ class _Methods:
         self.projection = Projection(self.rules, self.over)
         size = len(rules.term_weight) + rules.domains.size
         self.size = 32 * int(np.clip(_TERMS_A_BLOCK // size // 32, 1, 32))
-        self.rounds = int(np.clip(_TERM_ROUNDS // size, 200, 10_000))
 
     def enumeration(self, most: int, meter: Meter) -> Block | None:
         rows = self.projection.enumerate(min(most, _MOST_CELLS // (len(self.over) + 1)), meter)
@@ -130,10 +130,9 @@ class _Methods:
         return lambda number: self._generator(number).choice(rows, self.size, p=shares)
 
     def resampling(self, sampler: Any, meter: Meter) -> Block | None:
-        if meter.exhausted or not self.projection.determines_the_rest(meter):
+        if not self.projection.determines_the_rest(meter):
             return None
-        block = self._finished(sampler, meter)
-        return block if len(block(0)) >= _LEAST_FINISHED * self.size else None
+        return self._tried(sampler, meter, patient=sampler is nelson)
 
     def rejection(self, meter: Meter) -> Block | None:
         """Draw the variables apart, and keep what the solver can complete."""
@@ -146,8 +145,7 @@ class _Methods:
         return block if len(block(0)) >= _LEAST_ACCEPTED else None
 
     def chains(self, meter: Meter) -> Block:
-        resampled = self._finished(corrected_nelson, meter)
-        if len(resampled(0)) >= _LEAST_FINISHED * self.size:
+        if resampled := self._tried(corrected_nelson, meter.part(0.5), patient=False):
             return resampled
         walk = jax.jit(functools.partial(gibbs, self.rules))
 
@@ -159,19 +157,27 @@ class _Methods:
 
         return block
 
-    def _finished(self, sampler: Any, meter: Meter) -> Block:
-        def draw(logits: Any, key: Any) -> Any:
-            return sampler(self.rules, logits, key, self.size, self.rounds)
+    def _tried(self, sampler: Any, meter: Meter, patient: bool) -> Block | None:
+        """With ever more rounds, until most samples finish; None if too few do."""
+
+        def draw(logits: Any, key: Any, rounds: Any) -> Any:
+            return sampler(self.rules, logits, key, self.size, rounds)
 
         with meter.paused():
-            compiled = jax.jit(draw).lower(self.logits, self._key(0)).compile()
+            compiled = jax.jit(draw).lower(self.logits, self._key(0), 0).compile()
 
         @functools.lru_cache(1)
-        def block(number: int) -> Rows:
-            samples, status = jax.device_get(compiled(self.logits, self._key(number)))
+        def block(rounds: int, number: int) -> Rows:
+            samples, status = jax.device_get(compiled(self.logits, self._key(number), rounds))
             return samples[status == Status.SOLVED][:, self.over]
 
-        return block
+        for rounds in _ROUNDS:
+            started = meter.elapsed
+            finished = len(block(rounds, 0)) / self.size
+            hopeless = not finished and not patient and rounds >= _FAIR_ROUNDS
+            if finished >= 0.5 or hopeless or 4 * (meter.elapsed - started) > meter.seconds_left:
+                break
+        return functools.partial(block, rounds) if finished >= _LEAST_FINISHED else None
 
     def _independent(self, generator: np.random.Generator, count: int) -> Rows:
         own: Float[np.ndarray, "over values"] = self.logits[self.over]

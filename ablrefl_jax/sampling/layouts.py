@@ -19,7 +19,7 @@ from ablrefl_jax.rules.types import Rules
 Logits = Float[Array, "variables values"]
 """Each variable's own distribution, before any constraint. They need not be normalised."""
 
-_MAX_PADDING = 6
+_MAX_PADDING, _SMALL_TABLE = 6, 50_000
 _SHIFTS = np.arange(32, dtype=np.uint32)
 
 
@@ -159,7 +159,7 @@ def _clause_tables(rules: Rules) -> tuple[np.ndarray, np.ndarray] | None:
 def _padded(owners: np.ndarray, items: np.ndarray, count: int, spare: int) -> np.ndarray | None:
     """A column of items for each owner; None if padding would far outweigh them."""
     most = np.bincount(owners).max()
-    if most * count > _MAX_PADDING * (len(items) + count):
+    if most * count > max(_MAX_PADDING * (len(items) + count), _SMALL_TABLE):
         return None
     order = np.argsort(owners, kind="stable")
     owners, table = owners[order], np.full((most, count), spare, np.int32)

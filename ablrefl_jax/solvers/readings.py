@@ -50,7 +50,7 @@ def likeliest_reading(
     stands if that reading has several solutions and nothing is better.
     """
     first, places = log_probabilities.argmax(-1), np.arange(len(log_probabilities))
-    costs = np.float64(log_probabilities.max(-1, keepdims=True) - log_probabilities)
+    costs = (log_probabilities.max(-1, keepdims=True) - log_probabilities).astype(float)
     best, bound, calls = Read(first, None, 0), np.inf, 0
     # Each entry is the cheapest untried change to one failed reading, and the rest in order.
     pending: list[tuple[float, int, Symbols, Iterator[Symbols]]] = []

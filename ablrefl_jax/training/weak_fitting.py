@@ -82,7 +82,8 @@ def fit_from_results(
         results,
         known.astype(np.int32),
     )
-    optimiser, history = make_optimiser(config), []
+    optimiser = make_optimiser(config)
+    history: list[dict[str, Any]] = []
     params = jax.jit(model.init)(jax.random.key(config.seed), array[0])["params"]
     written = np.frombuffer(repr(results).encode(), np.uint8)
     description = {

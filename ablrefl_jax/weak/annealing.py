@@ -31,5 +31,5 @@ def anneal(
         nearness = (images @ means.T - jnp.sum(means**2, -1) / 2).reshape(count, -1)
         return allowed + coldness * jnp.einsum("ekm,em->ek", members, nearness), None
 
-    scores, _ = jax.lax.scan(refine, allowed, _COLDNESS)
+    scores, _ = jax.lax.scan(refine, allowed, jnp.asarray(_COLDNESS))
     return jnp.asarray(candidates)[jnp.arange(count), scores.argmax(-1)]

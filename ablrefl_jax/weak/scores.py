@@ -14,7 +14,7 @@ THETA = 0.96
 class ClassMoments(NamedTuple):
     """All that the similarity score needs of each class's sum of unit features."""
 
-    count: Float[Array, "*batch symbols"]
+    members: Float[Array, "*batch symbols"]
     square: Float[Array, "*batch symbols"]  # its product with itself
     overlap: Float[Array, "*batch symbols"]  # and with the sum over all classes
     own: Float[Array, "*batch symbols"]  # its members' squares: the count, unless some are 0

@@ -37,7 +37,8 @@ def formula_value(symbols: Symbols) -> Fraction | None:
 
 def equation_holds(symbols: Symbols) -> bool | None:
     """Whether a + b = c, in decimal. None for any other form, or a leading zero."""
-    numbers, signs, length = [0], [], 0
+    signs: list[int] = []
+    numbers, length = [0], 0
     for symbol in symbols:
         if symbol < PLUS and not (length and numbers[-1] == 0):
             numbers[-1], length = 10 * numbers[-1] + symbol, length + 1

@@ -78,7 +78,7 @@ def solve_file(config: TrainConfig, params: Params, path: str, once: bool) -> It
 
     for images in read_images(path, problem.lengths, cut_line, prepare):
         inputs = images.reshape(-1, *images.shape[2:])
-        shown = inputs.reshape(*images.shape[:2], -1).any(-1)
+        shown: Any = inputs.reshape(*images.shape[:2], -1).any(-1)
         inputs = _features_of(inputs) if config.body == "dinov2" else inputs
         every = classify(params, inputs)[0].reshape(*shown.shape, -1)
         for log_probabilities in map(np.compress, shown, every, [0] * len(shown)):
@@ -91,14 +91,14 @@ def solve_file(config: TrainConfig, params: Params, path: str, once: bool) -> It
                 )
             first, read = tuple(log_probabilities.argmax(-1).tolist()), repair(log_probabilities)
             read = None if once and read != first else read
-            result = problem.result_of(read) if read else None
+            result: Any = problem.result_of(read) if read else None
             yield Answer(
                 status="solved" if read else "unknown",
                 solution=read and written(read),  # type: ignore[arg-type]
                 intuition=written(first),
                 flagged=np.flatnonzero(np.not_equal(read or first, first)).tolist(),
                 solver_calls=int(read != first and not once),
-                result=Fraction(result) if config.task != "equation" and read else result,  # type: ignore[arg-type]
+                result=Fraction(result) if config.task != "equation" and read else result,
                 is_arithmetic=True,
             )
 

@@ -52,7 +52,7 @@ def make_step(
     network = network_for(rules, config)
 
     def on_distorted(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
-        images = distort(jax.random.fold_in(key, 1), instance.features)
+        images = distort(jax.random.fold_in(key, 1), jnp.asarray(instance.features))
         return network.apply(params, instance._replace(features=images), key)
 
     # Flags may erase givens, so what is kept must also pin the solution down.
@@ -93,8 +93,8 @@ def _contrast(params: Params, instances: Instance, key: PRNGKeyArray) -> Array:
 
     def project(params: Params, images: Array, key: PRNGKeyArray) -> Array:
         views = distort(key, jnp.stack([images[::2]] * 2, 1), _CONTRAST_STRENGTH)
-        _, embedding = _READER.apply({"params": params["reader"]}, views)
-        return jax.nn.relu(embedding) @ params["projection"]
+        outputs: Any = _READER.apply({"params": params["reader"]}, views)
+        return jax.nn.relu(outputs[1]) @ params["projection"]
 
     keys = jax.random.split(key, len(instances.givens))
     projections = over_examples(project, 1, data_mesh(), (params,))(instances.features, keys)
