@@ -141,7 +141,7 @@ def test_photographs_train_on_features_that_are_computed_once(ablrefl, tmp_path,
 
 def test_dinov2_agrees_with_transformers():
     transformers, torch = map(pytest.importorskip, ("transformers", "torch"))
-    rows, columns = np.mgrid[:112, :112]
+    rows, columns = np.mgrid[:140, :140] * 0.8
     image = np.uint8(
         np.stack([rows * 2, 255 * (np.hypot(rows - 50, columns - 60) < 30), columns], -1)
     )

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, UInt8
 from ablrefl_jax.errors import InputError
 
 MODEL, WIDTH = "facebook/dinov2-small", 384
-SIDE = 112  # a quarter of the usual 224's cost, and enough for photographs of 32×32
+SIDE = 140  # 40% of the usual 224's cost. At 112, CIFAR-10's classes are too hard to tell apart
 _PATCH, _HEADS, _LAYERS = 14, 6, 12
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
