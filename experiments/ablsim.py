@@ -1,6 +1,6 @@
 """Learn arithmetic from results by similarity, confidence and likelihood, and plot how it goes.
 
-Each finished run is kept in `--out`, so the command resumes, and several may share the folder.
+Each finished run is kept in `--out`, so the command resumes; empty it after changing the code.
 """
 
 import argparse

@@ -16,7 +16,7 @@ _SIGNS = {"plus": "+", "minus": "-−", "times": "*×", "div": "/÷", "equals": 
 
 def printed(font: Path, character: object, generator: np.random.Generator) -> np.ndarray:
     """At a random weight, and as blurred as a picture of a random size leaves it."""
-    picture, size = Image.new("L", (96, 96)), int(generator.integers(18, 64))
+    picture, size = Image.new("L", (96, 96)), int(generator.integers(14, 64))
     face, extra = ImageFont.truetype(font, 64), int(generator.choice([0, 0, 0, 1]))
     ImageDraw.Draw(picture).text((48, 48), str(character), 255, face, "mm", stroke_width=extra)
     for side in (size, 56):
@@ -25,7 +25,7 @@ def printed(font: Path, character: object, generator: np.random.Generator) -> np
     return as_glyph(np.minimum(ink / np.percentile(ink[ink > ink.max() / 4], 75), 1))
 
 
-def write_with_print(mnist: Path, fonts: list[Path], folder: Path, count: int = 5000) -> None:
+def write_with_print(mnist: Path, fonts: list[Path], folder: Path, count: int = 7000) -> None:
     """MNIST's training digits and `count` printed ones, as IDX files in `folder`."""
     generator, handwritten = np.random.default_rng(0), read_mnist(mnist)
     digits = np.arange(count) % 10
@@ -39,20 +39,52 @@ def write_with_print(mnist: Path, fonts: list[Path], folder: Path, count: int = 
         (folder / name).write_bytes(header + array.astype(np.uint8).tobytes())
 
 
-def write_all_hands(images: Path, fonts: list[Path], folder: Path) -> None:
-    """MNIST, BHMSDS, drawn signs and type, as a folder of pictures for each symbol."""
+def write_all_hands(images: Path, fonts: list[Path], folder: Path, foreign: str) -> None:
+    """MNIST, BHMSDS, drawn signs and type, as a folder of pictures for each symbol.
+
+    The characters in `foreign`, letters, touching digits and noise go to `other`.
+    """
     generator, mnist = np.random.default_rng(0), read_mnist(images / "mnist")
-    alphabet = "0123456789+-*/x"
+    alphabet = "0123456789+-*/xwy"
     written = read_symbols(str(images / "bhmsds-symbols.tar.gz"), alphabet, test=False)
-    for name, characters in ({str(digit): str(digit) for digit in range(10)} | _SIGNS).items():
-        own = [alphabet.find(x) for x in characters[0].replace("*", "*x")]
-        parts = [
-            written.images[np.isin(written.symbols, own)],
-            mnist.images[mnist.symbols == int(name)][:3400]
-            if name.isdecimal()
-            else draw_signs(characters[0], 1200, generator),
-            [printed(generator.choice(fonts), x, generator) for x in characters * 400],
+
+    def typed(characters: list[str]) -> list[np.ndarray]:
+        return [printed(generator.choice(fonts), x, generator) for x in characters]
+
+    def hands(character: str) -> np.ndarray:
+        own = written.images[
+            np.isin(written.symbols, [alphabet.find(x) for x in character.replace("*", "*x")])
         ]
+        if character.isdecimal():
+            others = mnist.images[mnist.symbols == int(character)][:3400]
+            return np.concatenate(
+                [own, others[_slants(others) < 0.4] if character == "1" else others]
+            )
+        return np.concatenate([own, draw_signs(character, 1200, generator)])
+
+    sets = {
+        name: [*hands(characters[0]), *typed([*characters] * 400)]
+        for name, characters in ({str(digit): str(digit) for digit in range(10)} | _SIGNS).items()
+    }
+    pairs = ["".join(generator.choice([*"0234789/"], 2)) for _ in range(600)]
+    sets["other"] = [
+        *(
+            glyph
+            for name, signs in _SIGNS.items()
+            if signs[0] in foreign
+            for glyph in generator.permutation(sets[name])[:700]
+        ),
+        *written.images[written.symbols > alphabet.index("x")][::8],
+        *typed([*"()[]" * 200, *"^%<>!√acefhkmnpruvwAEFHKMNPRUVW" * 30, *pairs]),
+        *(as_glyph(generator.random((size, size))) for size in generator.integers(8, 29, 150)),
+    ]
+    for name, glyphs in sets.items():
         (folder / name).mkdir()
-        for number, glyph in enumerate(np.concatenate(parts)):
+        for number, glyph in enumerate(glyphs):
             Image.fromarray(glyph).save(folder / name / f"{number}.png")
+
+
+def _slants(images: np.ndarray) -> np.ndarray:
+    """Columns to the right for each row up. A 1 that leans far is no different from a slash."""
+    rows, columns = np.indices((28, 28)) - 14
+    return -(images * rows * columns).sum((1, 2)) / (images * rows**2).sum((1, 2))

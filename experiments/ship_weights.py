@@ -1,7 +1,8 @@
 """Make the weights that ship in the package: `python experiments/ship_weights.py [TASK...]`.
 
 Each is trained on generated examples, by its task's defaults and `OPTIONS`. The readers of images
-also see type in the `--fonts`: DejaVu, FreeFont, Liberation and Open Sans made those that ship.
+also see type in the `--fonts`: DejaVu, FreeFont, Liberation, Open Sans and Roboto made those that
+ship.
 """
 
 import argparse
@@ -25,6 +26,7 @@ OPTIONS = {
     "formula": "--labels 1000 --method confidence --steps 1000",
     "equation": "--labels 1000 --method confidence --steps 600",
 }
+FOREIGN = {"formula": "=", "equation": "-*/"}
 
 
 def main() -> None:
@@ -39,8 +41,8 @@ def main() -> None:
     for task in options.tasks:
         with tempfile.TemporaryDirectory() as folder:
             arguments = OPTIONS.get(task, "").split()
-            if task in ("formula", "equation"):
-                write_all_hands(options.images, sorted(options.fonts), Path(folder))
+            if task in FOREIGN:
+                write_all_hands(options.images, sorted(options.fonts), Path(folder), FOREIGN[task])
             elif task in readers:
                 write_with_print(options.images / "mnist", sorted(options.fonts), Path(folder))
             arguments += ["--data", folder] * (task in readers)

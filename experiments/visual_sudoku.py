@@ -48,7 +48,7 @@ def detectors(nasr: Any, queries: int) -> dict[str, Method]:
         "Confidence, same share": ar.by_confidence(),
         "Confidence, same count on each board": ar.by_confidence(per_instance=True),
         "NASR, same share": ar.by_score(nasr),
-        "Zeroth-order search, same share": ar.by_search(RULES, KNOWLEDGE, 0.5, queries),
+        "Zeroth-order search, half of each board": ar.by_search(RULES, KNOWLEDGE, 0.5, queries),
         "Broken rules": ar.by_broken_rules(RULES),
     }
     for keep in KEEPS:

@@ -192,4 +192,4 @@ def test_a_table_is_learned_from_incomplete_rules_and_misfits_are_counted(tmp_pa
     fitted = ar.fit_from_results(
         sum, 2, rows[:, None], [*results[2:], 7, 7], out=tmp_path, **settings
     )
-    assert fitted.unused == {"no_candidate": 6, "past_budget": 0, "cut": 0}
+    assert fitted.unused == {"no_candidate": 4, "past_budget": 0, "cut": 0}

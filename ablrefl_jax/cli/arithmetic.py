@@ -11,6 +11,7 @@ def describe_reading(number: int, answer: Answer, task: str) -> str:
 
     if answer.solution is None:
         fault = "is no true equation" if task == "equation" else "has no value"
+        fault = "has a mark that cannot be read" if "?" in answer.intuition else fault
         return f"{number}: unknown. It looks like {text(answer.intuition)}, which {fault}.\n"
     value = " is true" if answer.result is True else f" = {answer.result}"
     repaired = f" (repaired: it looked like {text(answer.intuition)})" * bool(answer.flagged)

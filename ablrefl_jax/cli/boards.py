@@ -51,6 +51,8 @@ def draw_board(number: int, answer: Answer) -> Text:
     for position in answer.corrected or []:
         first, last = (x[position] or "a blank" for x in (answer.givens, answer.reading or []))
         text.append(f"\n{cell_name(position, side)} looked like {first}, and is read as {last}.")
+    if answer.unique is False:
+        text.append("\nAs read, the puzzle has several solutions: check that no given is missing.")
     return text.append("\n")
 
 
@@ -62,7 +64,7 @@ def _cell(answer: Answer, position: int) -> tuple[str, int]:
         return "clashing" if clashing else "given" if given else "blank", given
     if answer.solution and position in (answer.corrected or []):
         return "corrected", answer.solution[position]
-    if given:
+    if given and position not in answer.flagged:
         return "given", given
     if answer.solution and answer.solution[position] != proposed:
         return "repaired", answer.solution[position]
@@ -73,9 +75,12 @@ def _headline(answer: Answer, looks: list[str], side: int) -> str:
     if answer.conflict:
         cells = ", ".join(cell_name(position, side) for position in answer.conflict.positions)
         return f"infeasible. The givens {cells} clash under {', '.join(answer.conflict.rules)}."
+    if answer.solution is None and answer.reading:
+        return "unknown. Nothing near this reading was solved; the rest is NOT a solution."
     if answer.solution is None:
         return "unknown. This is the network's proposal, which is NOT a solution."
     if not answer.solver_calls:
         return "solved by the network alone."
     calls = f"{answer.solver_calls} solver call{'s' * (answer.solver_calls > 1)}"
+    calls = f"{len(answer.corrected)} corrected, {calls}" if answer.corrected else calls
     return f"solved. {len(answer.flagged)} flagged, {looks.count('repaired')} repaired, {calls}."

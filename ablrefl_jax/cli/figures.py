@@ -33,7 +33,7 @@ def draw_figure(answer: Answer) -> Image.Image:
     shown = [0] * len(givens) if answer.images is not None else givens
     legend = "clashing" if answer.conflict else "corrected"
     panels = {
-        "Input" + f" (amber: {legend})" * bool(marked): [
+        "As read" + f" (amber: {legend})" * bool(marked): [
             (shown[x], _INK, _MISREAD if x in marked else None) for x in cells
         ],
         "Intuition" + " (red: wrong)" * bool(answer.solution): panel(answer.intuition, set(), ""),

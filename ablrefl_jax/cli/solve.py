@@ -11,7 +11,13 @@ from ablrefl_jax.cli.interrupts import finishing_first
 from ablrefl_jax.cli.node_sets import describe_set
 from ablrefl_jax.cli.terminal import note, progress_bar, show, write, writes_to_file
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.tasks.defaults import SOLVERS, in_one_pass, refuse_foreign_options, with_max_rounds
+from ablrefl_jax.tasks.defaults import (
+    SOLVERS,
+    TAKEN_BY,
+    in_one_pass,
+    refuse_foreign_options,
+    with_max_rounds,
+)
 from ablrefl_jax.tasks.task import Answer, SolveOptions, load_task
 from ablrefl_jax.tasks.trained import load_trained
 
@@ -48,7 +54,7 @@ def main(options: argparse.Namespace) -> int:
             bar.advance()
     if counts.total() > 1:
         note(", ".join(f"{count:,} {status}" for status, count in counts.most_common()) + ".")
-    if counts["unknown"] and (options.once or config.task in SOLVERS):
+    if counts["unknown"] and (options.once or config.task not in TAKEN_BY["examples"]):
         remedy = "Leave out --once" if options.once else "Raise --time-limit"
         note(f"{remedy} to settle what is unknown.")
     return SOME_UNKNOWN if counts["unknown"] else 0

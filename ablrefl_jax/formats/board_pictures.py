@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 from PIL import Image
 from scipy import ndimage
 
-from ablrefl_jax.formats.glyphs import SIDE, Glyphs, as_glyph
+from ablrefl_jax.formats.glyphs import LEAST_CONTRAST, SIDE, Glyphs, as_glyph, in_grey, tidy
 from ablrefl_jax.formats.pictures import Grey, Ink, ink_of, read_images
 
 _CELL = 56
@@ -20,7 +20,20 @@ Pixels = Bool[np.ndarray, "height width"]
 
 def read_board_images(path: str) -> Iterator[Glyphs]:
     """Batches of (boards, 81, 28, 28), from a `.npy` array or a picture."""
-    return read_images(path, range(81, 82), cut_board)
+    return read_images(path, range(81, 82), cut_board, _tidy_boards)
+
+
+def _tidy_boards(boards: np.ndarray) -> Glyphs:
+    """Cells that were cut from a grid have its lines at their edges, and are joined up again."""
+
+    def one(cells: np.ndarray) -> Glyphs:
+        mean = cells.mean(0)
+        edges = np.array([mean[0].mean(), mean[-1].mean(), mean[:, 0].mean(), mean[:, -1].mean()])
+        if abs(edges - np.median(cells[:, ::2, ::2])).max() < LEAST_CONTRAST / 2:
+            return tidy(cells)
+        return cut_board(np.block([list(row) for row in cells.reshape(9, 9, *mean.shape)]))
+
+    return np.stack([one(cells) for cells in in_grey(boards)])
 
 
 def cut_board(grey: Grey) -> Glyphs:
@@ -31,17 +44,20 @@ def cut_board(grey: Grey) -> Glyphs:
     if max(height, width) > _MOST_STRETCH * min(height, width):
         raise ValueError(f"at {width}×{height} the picture is far from square; crop it to the grid")
     scaled = Image.fromarray(grey).resize((9 * _CELL, 9 * _CELL), Image.Resampling.LANCZOS)
-    ink = ink_of(np.asarray(scaled), _CELL // 2)
+    ink = _upright(ink_of(np.asarray(scaled), _CELL // 2))
     across, down = _lines(ink), _lines(ink.T).T
     ink = np.where(across | down, 0, ink)
+    ink /= np.maximum(ndimage.maximum_filter(ink, _CELL // 2), 0.45)  # digits may differ in colour
 
     strokes, count = ndimage.label(ink > _FIRM, np.ones((3, 3)))
     boxes = np.array([[(x.start, x.stop) for x in box] for box in ndimage.find_objects(strokes)])
     boxes = boxes.reshape(count, 2, 2)
     sizes, middles = np.ptp(boxes, axis=-1), boxes.mean(-1)
-    is_digit = (sizes[:, 0] > _CELL / 4) & (sizes.max(-1) < 1.2 * _CELL)
+    is_digit = (sizes[:, 0] > _CELL / 7) & (sizes.max(-1) < 1.2 * _CELL)
     if not is_digit.any():
         raise ValueError("the picture shows no digit")
+    least = min(0.6 * np.percentile(sizes[is_digit, 0], 75), _CELL / 4)
+    is_digit &= sizes[:, 0] > least
     places = np.stack(
         [
             _places(middles[:, 0], is_digit, across.mean(1)),
@@ -65,11 +81,27 @@ def cut_board(grey: Grey) -> Glyphs:
         own = np.flatnonzero(owners == cell)
         own = own[sizes[own].max(-1) > sizes[own].max() / 4]  # without specks
         (top, left), (bottom, right) = boxes[own, :, 0].min(0), boxes[own, :, 1].max(0)
-        if bottom - top > _CELL / 4:
+        if bottom - top > least:
             window = np.s_[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2]
             near = ndimage.binary_dilation(np.isin(strokes[window], own + 1), iterations=2)
             glyphs[cell] = as_glyph(ink[window] * near)
     return glyphs
+
+
+def _upright(ink: Ink) -> Ink:
+    """Turned by up to five degrees, if that lines the ink up in rows and columns."""
+    rows, columns = np.nonzero(ink > _FAINT)
+
+    def sharpness(degrees: float) -> float:
+        slope = np.tan(np.radians(degrees))
+        axes = rows - slope * columns, columns + slope * rows
+        places = (np.round(axis + len(ink)).astype(int) // 2 for axis in axes)
+        return sum(np.sum(np.bincount(x, ink[rows, columns]) ** 2) for x in places)
+
+    best = max(np.arange(-5, 5.1, 0.25), key=sharpness)
+    if sharpness(best) < 1.1 * sharpness(0):
+        return ink
+    return ndimage.rotate(ink, best, reshape=False, order=1)
 
 
 def _lines(ink: Ink) -> Pixels:

@@ -1,8 +1,8 @@
 """DIMACS CNF, with literal weights and a sampling set."""
 
-import math
 import re
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class _Parser:
     header: tuple[int, int, int] | None = None  # its line, the variables and the clauses
     clauses: list[tuple[int, list[int]]] = field(default_factory=list)
     unended: list[int] = field(default_factory=list)
-    weights: dict[int, tuple[int, float]] = field(default_factory=dict)  # by literal, with a line
+    weights: dict[int, tuple[int, Decimal]] = field(default_factory=dict)  # by literal, with a line
     shown: dict[int, int] = field(default_factory=dict)
     literals: int = 0
     last: int = 0
@@ -95,10 +95,10 @@ class _Parser:
             raise LineError(line, "a weight must be like 'w -3 0.25'")
         try:
             top, _, bottom = words[1].partition("/")
-            weight = float(top) / float(bottom or 1)
-        except (ValueError, ZeroDivisionError):
-            weight = math.nan
-        if not 0 <= weight < math.inf:
+            weight = Decimal(top) / Decimal(bottom or 1)  # a float would round some to 0 or 1
+        except ArithmeticError:
+            weight = Decimal(-1)
+        if not weight.is_finite() or weight < 0:
             raise LineError(line, f"the weight {words[1][:20]!r} is not a number of at least 0")
         self.weights[int(words[0])] = line, weight
 
@@ -110,7 +110,7 @@ class _Parser:
                 f"the header promises {promised:,} clauses, but there are {len(self.clauses):,}"
             )
             raise LineError(header, problem)
-        weights = np.ones((variables, 2))
+        logits = np.zeros((variables, 2))
         for variable, line in self.shown.items():
             _check(line, variable, variables)
         for literal, (line, weight) in self.weights.items():
@@ -120,15 +120,14 @@ class _Parser:
                 raise LineError(line, f"a weight above 1 needs one for {-literal} too")
             if weight == other == 0:
                 raise LineError(line, f"both {literal} and {-literal} have the weight 0")
-            weights[abs(literal) - 1] = (other, weight) if literal > 0 else (weight, other)
+            pair = (other, weight) if literal > 0 else (weight, other)
+            logits[abs(literal) - 1] = [float(x.ln()) for x in pair]
         groups = [
             bounded_count(
                 f"line {line}", dict.fromkeys((abs(x) - 1, int(x > 0)) for x in clause), 1
             )
             for line, clause in self.clauses
         ]
-        with np.errstate(divide="ignore"):
-            logits = np.log(weights)
         over = np.array(sorted(self.shown) or range(1, variables + 1)) - 1
         return Formula(make_rules(variables, 2, groups), logits, over)
 

@@ -22,12 +22,8 @@ class Labelled(NamedTuple):
 
 
 def tidy(images: UInt8[np.ndarray, "*batch height width"]) -> Glyphs:
-    """Images of any size, dark on light or light on dark. MNIST's own stay as they are.
-
-    Five axes are instances, positions and an image in RGB.
-    """
-    if images.ndim == 5:
-        images = (images @ np.array([0.299, 0.587, 0.114], np.float32)).round().astype(np.uint8)
+    """Images of any size, dark on light or light on dark. MNIST's own stay as they are."""
+    images = in_grey(images)
     flat = images.reshape(-1, *images.shape[-2:])
     glyphs = np.zeros((len(flat), SIDE, SIDE), np.uint8)
     for start in range(0, len(flat), 4096):
@@ -40,6 +36,13 @@ def tidy(images: UInt8[np.ndarray, "*batch height width"]) -> Glyphs:
         for row in np.flatnonzero(~done):
             tidied[row] = as_glyph(_ink_of(part[row]))
     return glyphs.reshape(*images.shape[:-2], SIDE, SIDE)
+
+
+def in_grey(images: np.ndarray) -> UInt8[np.ndarray, "*batch height width"]:
+    """Five axes are instances, positions and an image in RGB."""
+    if images.ndim < 5:
+        return images
+    return (images @ np.array([0.299, 0.587, 0.114], np.float32)).round().astype(np.uint8)
 
 
 def as_glyph(ink: Float[np.ndarray, "height width"]) -> Glyphs:
@@ -61,7 +64,7 @@ def as_glyph(ink: Float[np.ndarray, "height width"]) -> Glyphs:
 def _ink_of(image: UInt8[np.ndarray, "height width"]) -> Float[np.ndarray, "height width"]:
     ink = image - np.median(_rim(image))
     ink = ink if ink.max() >= -ink.min() else -ink
-    if ink.max() < LEAST_CONTRAST:
+    if ndimage.uniform_filter(ink, 3).max() < LEAST_CONTRAST:  # noise averages out
         return np.zeros_like(ink)
     return np.clip((ink / ink.max() - 0.1) / 0.8, 0, 1)
 

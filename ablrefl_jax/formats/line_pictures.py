@@ -28,4 +28,21 @@ def cut_line(grey: Grey) -> Glyphs:
     # A narrower gap lies within a digit that was written in two strokes.
     columns = ndimage.maximum_filter1d(firm.any(0), max(tallest // 16, 1))
     spans = ndimage.find_objects(ndimage.label(columns)[0])
+    _refuse_other_layouts(firm, [span for (span,) in spans], tallest)
     return np.stack([as_glyph(ink[:, span]) for (span,) in spans])
+
+
+def _refuse_other_layouts(firm: np.ndarray, spans: list[slice], tallest: int) -> None:
+    """Each of these would otherwise be read as some other line."""
+    bands = ndimage.find_objects(ndimage.label(firm.any(1))[0])
+    if sum(band.stop - band.start > 0.6 * tallest for (band,) in bands) > 1:
+        raise ValueError("the picture has several lines of writing; crop it to one")
+    rows = np.array([np.flatnonzero(firm[:, span].any(1))[[0, -1]] for span in spans])
+    heights, middles = np.ptp(rows, axis=-1), rows.mean(-1)
+    is_tall = heights >= 0.75 * heights.max()
+    widths = np.array([span.stop - span.start for span in spans])
+    if (widths > 1.5 * heights)[heights >= 0.75 * tallest].any():
+        raise ValueError("some symbols touch, or are joined by a line or frame; set them apart")
+    is_low = middles > np.median(middles[is_tall]) + 0.33 * tallest
+    if (is_low & (np.maximum(heights, widths) < tallest / 2)).any():
+        raise ValueError("decimal points and commas are not read")

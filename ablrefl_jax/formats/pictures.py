@@ -42,11 +42,14 @@ def read_images(
                 yield cut(open_picture(file))[None]
                 return
             array = _instances(np.load(file, mmap_mode="r", allow_pickle=False), positions)
+            size = max(_PIXELS_A_BATCH // array[0].size, 1)
+            for start in range(0, len(array), size):
+                batch = np.array(array[start : start + size])
+                if 0 < batch.max() < LEAST_CONTRAST:
+                    raise ValueError(f"its values reach only {batch.max()}; scale them to 255")
+                yield prepare(batch)
         except ValueError as error:
             raise InputError(f"{display_name(path)}: {error}") from error
-        size = max(_PIXELS_A_BATCH // array[0].size, 1)
-        for start in range(0, len(array), size):
-            yield prepare(np.array(array[start : start + size]))
 
 
 def open_picture(file: Path | io.BytesIO, mode: str = "L") -> Any:
@@ -105,7 +108,7 @@ def _on_disk(path: str) -> Iterator[Path]:
 
 def _instances(array: Any, positions: range) -> Any:
     counts = f"{positions[0]}" + f" to {positions[-1]}" * (len(positions) > 1)
-    whole = array[None] if array.ndim == 3 else array
+    whole = array[None] if array.ndim == 3 + (array.shape[-1:] == (3,)) else array
     is_colour = whole.ndim == 5 and whole.shape[-1] == 3
     if whole.ndim != 4 + is_colour or whole.shape[1] not in positions or min(whole.shape[2:4]) < 8:
         raise ValueError(

@@ -19,6 +19,9 @@ from ablrefl_jax.formats.lines import open_bytes, open_member, reading, zip_memb
 from ablrefl_jax.formats.pictures import open_picture
 
 MOST_PER_SYMBOL = 5_000
+OTHER = "?"
+"""Stands for whatever is no symbol of the alphabet."""
+
 _SIGNS = {
     "plus": "+",
     "minus": "-",
@@ -27,6 +30,7 @@ _SIGNS = {
     "div": "/",
     "slash": "/",
     "equals": "=",
+    "other": OTHER,
 }
 _PICTURE = re.compile(r"[^.].*\.(png|jpe?g|bmp|gif|tiff?|webp)", re.IGNORECASE)
 _CIFAR = re.compile(r".*(train|data_batch|test).*\.bin(\.(gz|bz2|xz|zst))?")
@@ -73,8 +77,10 @@ def _read_pictures(path: Path, alphabet: str, test: bool) -> Labelled:
     glyphs, symbols, counts = [], [], Counter[str]()
     with reading(path):
         for name, contents in _members(path):
-            symbol = _symbol_of(PurePosixPath(name), alphabet)
-            if symbol is None or counts[symbol] >= MOST_PER_SYMBOL:
+            named = _symbols_named(PurePosixPath(name), alphabet)
+            if len(named) > 1:
+                raise InputError(f"{path}, {name}: its folder and its name are different symbols")
+            if not named or counts[symbol := named.pop()] >= MOST_PER_SYMBOL:
                 continue
             counts[symbol] += 1
             try:
@@ -92,14 +98,11 @@ def _read_pictures(path: Path, alphabet: str, test: bool) -> Labelled:
     return Labelled(np.array(glyphs, np.uint8).reshape(-1, 28, 28), np.array(symbols, np.int32))
 
 
-def _symbol_of(name: PurePosixPath, alphabet: str) -> str | None:
-    """By its folder, as in HWF; or else by the start of its name."""
-    if _PICTURE.fullmatch(name.name):
-        for label in (name.parent.name, re.split(r"(?<=.)[-_]", name.stem)[0]):
-            symbol = _SIGNS.get(label.lower(), label)
-            if len(symbol) == 1:
-                return symbol if symbol in alphabet else None
-    return None
+def _symbols_named(name: PurePosixPath, alphabet: str) -> set[str]:
+    """By its folder, as in HWF; and by the start of its name."""
+    labels = [name.parent.name, *re.findall(r"^(.+?)[-_]", name.stem)]
+    symbols = {_SIGNS.get(label.lower(), label) for label in labels}
+    return symbols & set(alphabet) if _PICTURE.fullmatch(name.name) else set()
 
 
 def _members(path: Path) -> Iterator[tuple[str, Callable[[], bytes]]]:

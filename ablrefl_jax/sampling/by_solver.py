@@ -1,5 +1,6 @@
 """What the samplers ask of MiniSAT, about the variables that are sampled over."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,8 @@ from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import encode
 from ablrefl_jax.solvers.sat import Row, search
+
+_CONFLICTS_A_TRY, _TRIES = 200, 100
 
 Rows = Int[np.ndarray, "samples over"]
 
@@ -27,6 +30,7 @@ class Projection:
         cnf, self._rules, self._over = encode(rules), rules, over
         self._clauses = [clause for group in (cnf.structure, *cnf.groups) for clause in group]
         self._booleans, self._firsts = cnf.num_booleans, over * rules.num_values + 1
+        self.free = ~np.isin(over, np.asarray(rules.term_literal) // rules.num_values)
 
     @contextmanager
     def solver(self) -> Iterator[Any]:
@@ -38,14 +42,14 @@ class Projection:
             return _holds(solver, [], meter)
 
     def enumerate(self, most: int, meter: Meter) -> Rows | None:
-        """All of them, in order; None if there are more than `most`."""
+        """All of them, in order, with 0 for the free variables; None if more than `most`."""
         found: list[Row] = []
         with self.solver() as solver:
             while _holds(solver, [], meter):
                 if len(found) == most:
                     return None
-                found.append(self._solution(solver)[self._over].astype(np.int16))
-                solver.add_clause((-self._firsts - found[-1]).tolist())
+                found.append(self._solution(solver)[self._over].astype(np.int16) * ~self.free)
+                solver.add_clause((-self._firsts - found[-1])[~self.free].tolist())
         return np.unique(np.reshape(found, (len(found), len(self._over))), axis=0)
 
     def completable(self, rows: Rows, meter: Meter) -> Rows:
@@ -53,16 +57,23 @@ class Projection:
         with self.solver() as solver:
             return rows[[_holds(solver, (self._firsts + row).tolist(), meter) for row in rows]]
 
-    def solutions_near(self, rows: Rows, generator: np.random.Generator, meter: Meter) -> Rows:
-        """A whole solution for each row: values that clash are given up at random."""
+    def solutions_near(self, rows: Rows, generator: np.random.Generator) -> Rows:
+        """A whole solution for each row, if the rules have any.
+
+        Values that clash are given up at random; and half of all, where that goes slowly.
+        """
         found = []
         with self.solver() as solver:
             for row in rows:
                 kept = generator.permutation(self._firsts + row).tolist()
-                while not _holds(solver, kept, meter):
-                    core = solver.get_core()
+                for tries in itertools.count():
+                    verdict = search(solver, kept, Meter(_CONFLICTS_A_TRY if kept else None, None))
+                    if verdict:
+                        break
+                    core = [] if verdict is None else solver.get_core()
                     dropped = set(generator.permutation(core)[: len(core) // 4 + 1].tolist())
                     kept = [literal for literal in kept if literal not in dropped]
+                    kept = kept[: len(kept) // 2] if verdict is None or tries > _TRIES else kept
                 found.append(self._solution(solver))
         return np.stack(found)
 

@@ -26,6 +26,7 @@ _TERMS_A_BLOCK = 2**22
 _ROUNDS, _FAIR_ROUNDS = [4**power for power in range(2, 10)], 64
 _TRIALS, _LEAST_ACCEPTED = 4_096, 8
 _LEAST_FINISHED = 0.05
+_CHAINS = 32
 
 Block = Callable[[int], Rows]
 """The samples of a numbered block; there may be none."""
@@ -89,7 +90,7 @@ def plan_sampling(
             return Plan(Status.INFEASIBLE, exact=True)
         if approximate:
             return Plan(Status.SOLVED, "NELSON with Gibbs sweeps", False, methods.chains(meter))
-        extremal = is_extremal(methods.rules)
+        extremal = is_extremal(methods.rules, meter.part(0.25))
         trials: list[tuple[str, Callable[[Meter], Block | None]]] = [
             ("NELSON", lambda x: methods.resampling(nelson, x) if extremal else None),
             ("enumeration", functools.partial(methods.enumeration, _FEW)),
@@ -117,6 +118,8 @@ class _Methods:
             raise ValueError(f"over must list different variables, from 0 to {shape[0] - 1}")
         self.logits: Any = np.where(np.isin(range(shape[0]), self.over)[:, None], given, 0)
         self.logits = np.where(rules.domains, self.logits, -np.inf)
+        # The samplers work in single precision, where a large offset would swamp the differences.
+        self.logits -= np.nan_to_num(self.logits.max(-1, keepdims=True), neginf=0)
         self.rules = dataclasses.replace(rules, domains=jax.device_put(self.logits > -np.inf))
         self.projection = Projection(self.rules, self.over)
         size = len(rules.term_weight) + rules.domains.size
@@ -126,8 +129,15 @@ class _Methods:
         rows = self.projection.enumerate(min(most, _MOST_CELLS // (len(self.over) + 1)), meter)
         if rows is None:
             return None
-        shares = softmax([self.logits[self.over, row].sum() for row in rows])
-        return lambda number: self._generator(number).choice(rows, self.size, p=shares)
+        free = self.projection.free
+        shares = softmax([self.logits[self.over, row][~free].sum() for row in rows])
+
+        def block(number: int) -> Rows:
+            generator = self._generator(number)
+            chosen = generator.choice(rows, self.size, p=shares)
+            return np.where(free, self._independent(generator, self.size), chosen)
+
+        return block
 
     def resampling(self, sampler: Any, meter: Meter) -> Block | None:
         if not self.projection.determines_the_rest(meter):
@@ -151,8 +161,8 @@ class _Methods:
 
         def block(number: int) -> Rows:
             generator = self._generator(number)
-            wishes = self._independent(generator, self.size // 8)
-            starts: Any = self.projection.solutions_near(wishes, generator, Meter(None, None))
+            wishes = self._independent(generator, _CHAINS)
+            starts: Any = self.projection.solutions_near(wishes, generator)
             return np.asarray(walk(self.logits, self._key(number), starts).samples)[:, self.over]
 
         return block

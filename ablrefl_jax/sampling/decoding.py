@@ -32,7 +32,7 @@ def decode(
 
     Values are tried in a random order that makes the first completable one a draw from the masked
     softmax, so most positions cost one call of the solver. A call that runs out of budget masks
-    its value.
+    its value. `next_logits` must give a logit for every value.
     """
     givens = jnp.asarray(instance.givens, jnp.int32)
     nothing = jnp.full_like(givens, BLANK)
@@ -51,7 +51,7 @@ def decode(
             answer = knowledge.abduce(instance._replace(givens=tried), nothing, ask * 1.0)
             found = ask & has_solution(answer.status)
             witness = jnp.where(found, answer.solution, now.witness)
-            return _Trial(now.place + 1, witness, known | found)
+            return _Trial(now.place + 1, witness, known | found | (now.place + 1 == len(order)))
 
         fixed = (givens[position] != BLANK) | ~has_solution(first.status)
         start = _Trial(jnp.int32(0), witness, fixed)

@@ -1,21 +1,19 @@
 """Whether NELSON is exact on some rules."""
 
 import functools
-import itertools
 from collections import defaultdict
 
 import numpy as np
 
 from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.solvers.budget import Meter
 
-_MOST_PAIRS = 2_000_000
 
-
-def is_extremal(rules: Rules) -> bool:
+def is_extremal(rules: Rules, meter: Meter | None = None) -> bool:
     """Whether it is shown that no two constraints that share a variable can be broken together.
 
     The proof is a shared variable whose value cannot suit both breaches. For clauses that misses
-    nothing, up to two million pairs of them.
+    nothing, unless `meter` runs out first.
     """
     domains, lower, upper = map(np.asarray, (rules.domains, rules.lower, rules.upper))
     gains: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
@@ -40,9 +38,10 @@ def is_extremal(rules: Rules) -> bool:
         values = (set(np.flatnonzero(row).tolist()) for row in possible)
         return dict(zip(gains[constraint], values, strict=True))
 
-    pairs = (x for group in sharing.values() for x in itertools.combinations(group, 2))
-    for number, pair in enumerate(pairs):
-        one, other = map(breaking_values, pair)
-        if number > _MOST_PAIRS or all(one[x] & other[x] for x in one.keys() & other.keys()):
-            return False
+    for constraint, variables in gains.items():
+        one = breaking_values(constraint)
+        for later in {x for variable in variables for x in sharing[variable] if x > constraint}:
+            fewer, more = sorted((one, breaking_values(later)), key=len)
+            if all(fewer[x] & more[x] for x in fewer if x in more) or (meter and meter.exhausted):
+                return False
     return True

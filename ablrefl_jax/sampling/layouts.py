@@ -42,6 +42,7 @@ def make_layout(rules: Rules, logits: Logits, count: int) -> Layout:
             f"logits must have the shape {rules.domains.shape}, not {jnp.shape(logits)}"
         )
     logits = jnp.where(rules.domains, jax.lax.stop_gradient(logits), -jnp.inf)
+    logits -= logits.max(-1, keepdims=True)  # or a large offset would swamp the noise
     traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(rules))
     tables = None if traced else _clause_tables(rules)
     return _values(rules, logits, count) if tables is None else _bits(*tables, logits, count)

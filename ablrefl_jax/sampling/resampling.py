@@ -4,12 +4,14 @@ The target is the product of the variables' own distributions, restricted to the
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
+from ablrefl_jax.rules.consistency import breaks_rules
 from ablrefl_jax.rules.types import BLANK, Rules
 from ablrefl_jax.sampling.layouts import Layout, Logits, any_of, make_layout
 from ablrefl_jax.solvers.types import Status
@@ -69,9 +71,15 @@ def gibbs(
     starts: Int[Array, "samples variables"],
     sweeps: int = SWEEPS,
 ) -> Drawn:
-    """A Markov chain from each solution: every variable in turn is redrawn, if no rule breaks."""
+    """A Markov chain from each solution: every variable in turn is redrawn, if no rule breaks.
+
+    A start that is no solution is UNKNOWN.
+    """
     layout = make_layout(rules, logits, len(starts))
-    return _checked(layout, _sweep(rules, layout, key, layout.pack(starts), sweeps))
+    samples, status = _checked(layout, _sweep(rules, layout, key, layout.pack(starts), sweeps))
+    unsound = jax.vmap(partial(breaks_rules, rules))(starts) | (starts == BLANK).any(-1)
+    status = jnp.where(unsound, jnp.int32(Status.UNKNOWN), status)
+    return Drawn(jnp.where(unsound[:, None], BLANK, samples), status)
 
 
 def _resample(layout: Layout, key: PRNGKeyArray, max_rounds: int, exact: bool) -> Array:

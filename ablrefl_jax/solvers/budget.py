@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 
 class Meter:
@@ -65,7 +65,8 @@ class Meter:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Time spent in this block is not counted."""
+        """Time spent in this block is not counted, here or by a meter that this is part of."""
         began = time.monotonic()
-        yield
+        with self._whole.paused() if self._whole else nullcontext():
+            yield
         self._started += time.monotonic() - began

@@ -29,6 +29,7 @@ class Read(NamedTuple):
     symbols: Symbols
     solution: Row | None  # None if the budget ended before any reading had one
     solver_calls: int
+    unique: bool | None = None  # whether that is the reading's only solution, if known
 
 
 def reading_of(log_probabilities: Float[np.ndarray, "variables symbols"], solution: Row) -> Symbols:
@@ -67,16 +68,16 @@ def likeliest_reading(
         nonlocal best, bound, calls
         seen.add(symbols.tobytes())
         solutions, needed = _judge(solver, symbols, costs.shape[-1], meter)
-        calls += 1
+        calls += 1 if solutions else 2  # the second is for the core
         total = cost_of(symbols) + ambiguity * (len(solutions) > 1)
         if solutions and total < bound:
-            best, bound = Read(symbols, solutions[0], 0), total
+            best, bound = Read(symbols, solutions[0], 0, len(solutions) == 1), total
         offer(_changed(symbols, needed & (symbols == first)[:, None], costs))
 
     if guess is not None:
         guessed = reading_of(log_probabilities, guess)
         examine(guessed)
-        best, bound = Read(guessed, guess, 0), min(bound, cost_of(guessed) + ambiguity)
+        best, bound = Read(guessed, guess, 0, best.unique), min(bound, cost_of(guessed) + ambiguity)
     offer(iter([first]))
     while pending and pending[0][0] < bound and not meter.exhausted:
         _, _, symbols, others = heapq.heappop(pending)

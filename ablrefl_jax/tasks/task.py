@@ -64,6 +64,7 @@ class Answer:
     symbols: list[str] | None = None  # of a board that is not written in numbers from 1
     reading: list[int] | None = None
     corrected: list[int] | None = None
+    unique: bool | None = None
     result: Fraction | bool | None = None
     is_arithmetic: bool = False
     images: Any = field(default=None, repr=False)  # only for drawing
@@ -78,7 +79,7 @@ class Answer:
         if self.symbols:
             fields["symbols"] = self.symbols
         if self.reading is not None:
-            fields |= {"reading": self.reading, "corrected": self.corrected}
+            fields |= {"reading": self.reading, "corrected": self.corrected, "unique": self.unique}
         if isinstance(self.result, Fraction):
             value = self.result
             fields |= {"result": int(value) if value.denominator == 1 else float(value)}

@@ -1,5 +1,7 @@
 """`fit_marginals`: learn a constrained Markov random field from example solutions, in one call."""
 
+import warnings
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -96,7 +98,16 @@ def fit_marginals(
         "sha256": fingerprint((solutions, given, rules)),
     }
     state = init_train_state(first, optimiser)
-    params = train_to_the_end(config, step, state, batch_at, out, description, report)
+    finished: deque[float] = deque(maxlen=20)
+
+    def watch(number: int, metrics: dict[str, Any]) -> None:
+        finished.append(metrics["finished"])
+        report(number, metrics)
+
+    params = train_to_the_end(config, step, state, batch_at, out, description, watch)
+    if finished and (share := np.mean(finished)) < 0.5:
+        message = f"only {share:.0%} of the last samples finished; give a sampler with more rounds"
+        warnings.warn(message, stacklevel=2)
     return Field(params, partial(logits_of, params), draw)
 
 

@@ -1,5 +1,6 @@
 """`fit_from_results`: from a plain function and examples to a trained classifier, in one call."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,19 +21,24 @@ from ablrefl_jax.training.fitting import train_to_the_end
 from ablrefl_jax.training.loop import make_optimiser
 from ablrefl_jax.training.step import init_train_state
 from ablrefl_jax.training.weak_setup import teach_from_results, unused_examples
-from ablrefl_jax.weak.candidates import Abducer, ResultOf
+from ablrefl_jax.weak.candidates import UNDECIDED, Abducer, ResultOf
 
 DEFAULTS = {"steps": 400, "batch_size": 128, "learning_rate": 0.01, "optimiser": "muon"}
+_TOLERABLE_SHARE = 0.05
 
 
 class Perception(NamedTuple):
     classifier: nn.Module
     params: Params
     unused: dict[str, int]  # of the examples drawn: no_candidate, past_budget, and cut
+    shape: tuple[int, ...]  # of one input
 
     def predict(self, inputs: ArrayLike) -> Int[np.ndarray, "*batch"]:
         """The likeliest symbol of each input."""
-        logits, _ = self.classifier.apply({"params": self.params}, np.asarray(inputs, np.float32))
+        array = np.asarray(inputs, np.float32)
+        if array.shape[-len(self.shape) :] != self.shape or not np.isfinite(array).all():
+            raise ValueError(f"each input must be finite, with the shape {self.shape}")
+        logits, _ = self.classifier.apply({"params": self.params}, array)
         return np.asarray(logits).argmax(-1)
 
 
@@ -57,6 +63,8 @@ def fit_from_results(
     array, results = np.asarray(inputs), list(results)
     if array.ndim < 3 or not 0 < len(array) == len(results) or not np.isfinite(array).all():
         raise ValueError("inputs must be finite, (examples, positions, ...), with a result each")
+    if not all(isinstance(result, Hashable) for result in results):
+        raise ValueError("each result must be one number, text or tuple, not a list or array")
     count, positions = array.shape[:2]
     sizes = np.broadcast_to(positions if lengths is None else lengths, count).astype(np.int32)
     real = np.arange(positions) < sizes[:, None]
@@ -68,8 +76,10 @@ def fit_from_results(
         raise ValueError(f"an example's labels are all BLANK, or all from 0 to {symbols - 1}")
     model = classifier or _default_classifier(symbols, array[real])
     abducer = knowledge if isinstance(knowledge, Abducer) else Abducer(knowledge, symbols)
-    if not abducer.counts(results, sizes.tolist()).any():
-        raise ValueError(f"no symbols have any of these results, such as {results[0]!r}")
+    for row in np.flatnonzero(known[:, 0] != BLANK):
+        own = abducer.result_of(tuple(known[row, : sizes[row]].astype(int).tolist()))
+        if own is not UNDECIDED and own != results[row]:
+            raise ValueError(f"the labels of example {row} give {own!r}, not {results[row]!r}")
 
     chosen: Any = DEFAULTS | settings
     config = TrainConfig(task="own", **chosen)
@@ -85,7 +95,11 @@ def fit_from_results(
     optimiser = make_optimiser(config)
     history: list[dict[str, Any]] = []
     params = jax.jit(model.init)(jax.random.key(config.seed), array[0])["params"]
-    written = np.frombuffer(repr(results).encode(), np.uint8)
+    # What the function makes of some symbols stands in for the function.
+    probes = np.random.default_rng(0).integers(symbols, size=(256, sizes.max())).tolist()
+    answers = [abducer.result_of(tuple(probe)) for probe in probes]
+    text = repr([results, [... if x is UNDECIDED else x for x in answers]])
+    written = np.frombuffer(text.encode(), np.uint8)
     description = {
         "source": "given to fit_from_results",
         "examples": count,
@@ -104,7 +118,11 @@ def fit_from_results(
         from ablrefl_jax.training.runs import Run
 
         history = Run(out).metrics()  # with the steps before any resumption
-    return Perception(model, params, unused_examples(history))
+    unused = unused_examples(history)
+    share = (unused["no_candidate"] + unused["past_budget"]) / (config.steps * config.batch_size)
+    if share > _TOLERABLE_SHARE:
+        warnings.warn(f"{share:.0%} of the examples drawn taught nothing: {unused}", stacklevel=2)
+    return Perception(model, params, unused, array.shape[2:])
 
 
 def _default_classifier(symbols: int, items: np.ndarray) -> nn.Module:

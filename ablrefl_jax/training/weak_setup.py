@@ -41,7 +41,10 @@ def teach_from_results(
     places = {result: place for place, result in enumerate(dict.fromkeys(results))}
     numbered = np.array([places[result] for result in results], np.int32)
     counts = abducer.counts(results, lengths.tolist())
-    easy = np.flatnonzero(counts <= max(_MOST_CANDIDATES, np.quantile(counts, 0.1)))
+    if not counts.any():
+        raise ValueError(f"no symbols have any of these results, such as {results[0]!r}")
+    few = max(_MOST_CANDIDATES, np.quantile(counts[counts > 0], 0.1))
+    easy = np.flatnonzero((counts > 0) & (counts <= few))
     anchors, every = np.flatnonzero(labels[:, 0] != BLANK), np.arange(len(lengths))
     anchored = min(len(anchors), int(np.ceil(_ANCHOR_SHARE * config.batch_size)))
 
@@ -54,7 +57,7 @@ def teach_from_results(
         return WeakBatch(inputs_of(rows), lengths[rows], numbered[rows], labels[rows])
 
     def make_step(optimiser: optax.GradientTransformation) -> TrainStep:
-        most = max(int(counts.max()), 1)
+        most = int(counts.max())
         most = most if config.method == "likelihood" else min(most, _MOST_CANDIDATES)
         targets = targets_by(config.method, config.beam, config.theta)
         return make_weak_step(

@@ -29,7 +29,8 @@ class WeakBatch(NamedTuple):
     inputs: Any  # (examples, positions, ...)
     lengths: Int[Any, "examples"]
     results: Int[Any, "examples"]  # places in the list of results that the step was made with
-    labels: Int[Any, "examples positions"]  # all BLANK, but for an example that anchors
+    # All BLANK, but for an example that anchors. One past the last symbol teaches even doubt.
+    labels: Int[Any, "examples positions"]
 
 
 def make_weak_step(
@@ -65,7 +66,8 @@ def make_weak_step(
         log_probabilities = jax.nn.log_softmax(logits)
         features, fixed = jax.lax.stop_gradient((features, log_probabilities))
         listed = over_examples(abduce, 0, mesh)(batch.results, batch.lengths, batch.labels, fixed)
-        wanted = targets(features, fixed, listed.symbols)
+        wanted, symbols = targets(features, fixed, listed.symbols), logits.shape[-1]
+        wanted = jnp.where(batch.labels[..., None] == symbols, 1 / symbols, wanted)
         value = -jnp.sum(wanted * log_probabilities) / jnp.maximum(wanted.sum(), 1)
         agrees = (listed.symbols == fixed.argmax(-1)[:, None]) | (listed.symbols == BLANK)
         return value, {

@@ -1,6 +1,7 @@
 """Compose examples from labelled images. Training is then told their results, and no symbol."""
 
 import functools
+import logging
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.expressions import Written, read_expressions
 from ablrefl_jax.formats.glyphs import Labelled
 from ablrefl_jax.formats.lines import display_name
-from ablrefl_jax.formats.symbol_sets import read_symbols
+from ablrefl_jax.formats.symbol_sets import OTHER, read_symbols
 from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.tasks.arithmetic.knowledge import DIGITS, PROBLEMS
 from ablrefl_jax.tasks.arithmetic.perception import cached_features
@@ -20,6 +21,8 @@ from ablrefl_jax.tasks.task import TEST_SEED, Advance, Source
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import draw_images
 from ablrefl_jax.weak.candidates import Abducer
+
+_log = logging.getLogger(__name__)
 
 _GENERATED = {"addition": (30_000, 5_000), "formula": (20_000, 2_000), "equation": (20_000, 2_000)}
 _DRAWN_SIGNS = {"cnn": 1_500, "dinov2": 150}
@@ -30,6 +33,7 @@ class Examples(NamedTuple):
     images: Int[np.ndarray, "examples positions"]
     symbols: Int[np.ndarray, "examples positions"]  # BLANK past an example's end
     results: list[Hashable]
+    others: Int[np.ndarray, "others"]  # the images that show no symbol
 
     @property
     def lengths(self) -> Int[np.ndarray, "examples"]:
@@ -42,7 +46,7 @@ def compose(
     """The training examples, or the test examples, which are the same for every run."""
     problem, name = PROBLEMS[config.task], source.data or "MNIST"
     generator = np.random.default_rng([TEST_SEED if test else config.seed, 5])
-    pool = read_symbols(source.data, problem.alphabet, test)
+    pool = read_symbols(source.data, problem.alphabet + OTHER, test)
     if pool.images.ndim == 4 and config.body != "dinov2":
         raise InputError(f"{name} holds photographs, which need --body dinov2")
     if source.examples is None:
@@ -70,15 +74,18 @@ def compose(
     if missing and missing[0] < 10:
         part = "test" if test else "training"
         raise InputError(f"{name} has no {part} image of the digit {missing[0]}")
+    if missing and np.isin(pool.symbols, range(10, len(problem.alphabet))).any():
+        signs = " ".join(problem.alphabet[symbol] for symbol in missing)
+        _log.warning(f"{name} has no picture of {signs}, so drawn ones stand in.")
     parts = [pool, *(_drawn(config, symbol, test) for symbol in missing)]
     images = draw_images(np.concatenate([part.symbols for part in parts]), symbols, generator)
     for target, (_, each) in zip(images, kept, strict=True):
         target[: len(each.images)] = each.images
     frozen = config.body == "dinov2"
     inputs = [cached_features(x.images, advance) if frozen else x.images for x in parts]
-    return Examples(
-        np.concatenate(inputs), images, symbols, [problem.result_of(x) for x, _ in kept]
-    )
+    results = [problem.result_of(row) for row, _ in kept]
+    others = np.flatnonzero(pool.symbols == len(problem.alphabet))
+    return Examples(np.concatenate(inputs), images, symbols, results, others)
 
 
 def abducer_for(task: str, examples: Examples) -> Abducer:

@@ -13,6 +13,7 @@ from ablrefl_jax.formats.glyphs import tidy
 from ablrefl_jax.formats.line_pictures import cut_line
 from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.formats.pictures import read_images
+from ablrefl_jax.formats.symbol_sets import OTHER
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.tasks.arithmetic.examples import Examples
@@ -23,8 +24,9 @@ from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.weak.candidates import Abducer, Symbols
 
 _IMAGES_A_CALL = 128
-_DEAREST_REPAIR = 7.0  # in nats. Beyond it, what is written is likelier to be wrong than misread
+_DEAREST_REPAIR = np.log(100)  # beyond it, what is written is likelier to be wrong than misread
 _REPAIR_BUDGET = 20_000
+_LEAST_CONFIDENCE = 0.35
 
 
 def make_classifier(config: TrainConfig) -> Callable[[Params, np.ndarray], tuple[Any, Any]]:
@@ -45,20 +47,32 @@ def make_classifier(config: TrainConfig) -> Callable[[Params, np.ndarray], tuple
 
 
 def make_repairer(task: str) -> Callable[[Float[np.ndarray, "positions symbols"]], Symbols | None]:
-    """The likeliest reading, if it has a value or is true; or else a plausible edit that is so."""
-    abducer = Abducer(PROBLEMS[task].result_of, len(PROBLEMS[task].alphabet), budget=_REPAIR_BUDGET)
+    """The likeliest reading, if it has a value or is true; or else a plausible edit that is so.
+
+    A formula of single digits is preferred, as a slash and a slanting 1 look alike.
+    """
+    problem = PROBLEMS[task]
+    abducer = Abducer(problem.result_of, len(problem.alphabet), budget=_REPAIR_BUDGET)
 
     def is_sound(result: Hashable) -> bool:
         return result is not None and result is not False
 
     def repair(log_probabilities: Float[np.ndarray, "positions symbols"]) -> Symbols | None:
-        first = tuple(log_probabilities.argmax(-1).tolist())
-        if is_sound(abducer.result_of(first)):
-            return first
+        if not _is_legible(log_probabilities).all():
+            return None
         costs = log_probabilities.max(-1, keepdims=True) - log_probabilities
+        first, places = tuple(costs.argmin(-1).tolist()), np.arange(len(costs))
+        for form in problem.forms(range(10), len(first)) if task == "formula" else []:
+            usual = tuple(own[row[own].argmin()] for own, row in zip(form, costs, strict=True))
+            first = usual if costs[places, usual].sum() <= _DEAREST_REPAIR else first
+        try:
+            if is_sound(problem.result_of(first)):
+                return first
+        except ZeroDivisionError:
+            return None  # it is well formed, so nothing suggests a misreading
         plausible = [np.flatnonzero(row <= _DEAREST_REPAIR).tolist() for row in costs]
         found, _ = abducer.nearest(first, is_sound, [plausible])
-        totals = costs[np.arange(len(first)), found].sum(-1)
+        totals = costs[places, found].sum(-1)
         if totals.min(initial=np.inf) > _DEAREST_REPAIR:
             return None
         return tuple(found[totals.argmin()].tolist())
@@ -81,21 +95,17 @@ def solve_file(config: TrainConfig, params: Params, path: str, once: bool) -> It
         shown: Any = inputs.reshape(*images.shape[:2], -1).any(-1)
         inputs = _features_of(inputs) if config.body == "dinov2" else inputs
         every = classify(params, inputs)[0].reshape(*shown.shape, -1)
-        for log_probabilities in map(np.compress, shown, every, [0] * len(shown)):
-            number += 1
-            if len(log_probabilities) not in problem.lengths:
-                counts = " to ".join(map(str, sorted({problem.lengths[0], problem.lengths[-1]})))
-                raise InputError(
-                    f"{display_name(path)}: instance {number} shows {len(log_probabilities)} "
-                    f"symbols, but {config.task} takes {counts}"
-                )
+        for inked, whole in zip(shown, every, strict=True):
+            number, log_probabilities = number + 1, whole[inked]
+            _check_count(config.task, inked, f"{display_name(path)}: instance {number}")
             first, read = tuple(log_probabilities.argmax(-1).tolist()), repair(log_probabilities)
             read = None if once and read != first else read
+            sure = _is_legible(log_probabilities)
             result: Any = problem.result_of(read) if read else None
             yield Answer(
                 status="solved" if read else "unknown",
                 solution=read and written(read),  # type: ignore[arg-type]
-                intuition=written(first),
+                intuition=[x if sure[i] else OTHER for i, x in enumerate(written(first))],
                 flagged=np.flatnonzero(np.not_equal(read or first, first)).tolist(),
                 solver_calls=int(read != first and not once),
                 result=Fraction(result) if config.task != "equation" and read else result,
@@ -132,6 +142,19 @@ def evaluate_reader(config: TrainConfig, params: Params, examples: Examples) -> 
         "default": figures("Repaired, as solve", repaired),
     }
     return {"instances": len(first), "methods": methods}
+
+
+def _is_legible(log_probabilities: Float[np.ndarray, "positions symbols"]) -> Any:
+    return log_probabilities.max(-1) >= np.log(_LEAST_CONFIDENCE)
+
+
+def _check_count(task: str, inked: np.ndarray, name: str) -> None:
+    lengths = PROBLEMS[task].lengths
+    if not np.trim_zeros(inked).all():
+        raise InputError(f"{name} has a blank image between its symbols")
+    if inked.sum() not in lengths:
+        counts = " to ".join(map(str, sorted({lengths[0], lengths[-1]})))
+        raise InputError(f"{name} shows {inked.sum()} symbols, but {task} takes {counts}")
 
 
 def _features_of(images: np.ndarray) -> np.ndarray:

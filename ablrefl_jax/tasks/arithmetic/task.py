@@ -14,6 +14,7 @@ from ablrefl_jax.networks.images import distort
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.tasks.arithmetic.examples import Examples, abducer_for, compose
+from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS
 from ablrefl_jax.tasks.arithmetic.perception import classifier_for, input_shape
 from ablrefl_jax.tasks.arithmetic.reading import evaluate_reader, solve_file
 from ablrefl_jax.tasks.task import (
@@ -27,8 +28,10 @@ from ablrefl_jax.tasks.task import (
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import fingerprint
 from ablrefl_jax.training.weak_setup import Teaching, teach_from_results
+from ablrefl_jax.training.weak_step import WeakBatch
 
 _IMAGES_IN_TURN = 64
+_ROWS_AN_OTHER = 10
 
 
 class Arithmetic:
@@ -78,7 +81,7 @@ def teach(config: TrainConfig, examples: Examples) -> Teaching:
     def classify(params: Params, inputs: Any, key: PRNGKeyArray) -> Any:
         return classifier.apply({"params": params}, inputs if frozen else distort(key, inputs))
 
-    return teach_from_results(
+    batch_at, make_step = teach_from_results(
         config,
         classify,
         abducer_for(config.task, examples),
@@ -88,3 +91,13 @@ def teach(config: TrainConfig, examples: Examples) -> Teaching:
         labels,
         in_turn=0 if frozen else max(_IMAGES_IN_TURN // labels.shape[1], 1),
     )
+
+    def with_others(step: int) -> WeakBatch:
+        batch, rows = batch_at(step), slice(-max(config.batch_size // _ROWS_AN_OTHER, 1), None)
+        generator = np.random.default_rng([config.seed, 6, step])
+        chosen = generator.choice(examples.others, batch.labels[rows].shape)
+        batch.inputs[rows] = examples.inputs[chosen]
+        batch.labels[rows] = len(PROBLEMS[config.task].alphabet)
+        return batch
+
+    return with_others if len(examples.others) else batch_at, make_step

@@ -20,6 +20,8 @@ from ablrefl_jax.training.detectors import Detection, Findings
 from ablrefl_jax.training.evaluation import Method, standard_methods, with_detector
 from ablrefl_jax.training.inference import in_batches, in_parallel, make_rectifier
 
+MOST_CORRECTIONS = 6
+
 Readings = Float[np.ndarray, "boards cells symbols"]
 
 
@@ -27,7 +29,22 @@ def settle(solver: SatSolver, reading: Any, once: Rectified | None, seconds: flo
     """One board's likeliest reading, from the result of the one call if there was one."""
     guess = None if once is None or once.status != Status.SOLVED else np.asarray(once.solution)
     found = likeliest_reading(solver, reading, Meter(None, seconds), guess)
-    return found._replace(solver_calls=found.solver_calls + int(once.solver_calls if once else 0))
+    calls = found.solver_calls + int(once.solver_calls if once else 0)
+    return if_credible(reading, found._replace(solver_calls=calls))
+
+
+def if_credible(reading: Any, read: Read) -> Read:
+    """Some reading fits any picture at all. One that needs many corrections is no answer."""
+    first = reading.argmax(-1)
+    if np.sum(read.symbols != first) > MOST_CORRECTIONS:
+        return Read(first, None, read.solver_calls)
+    return read
+
+
+def with_empty_cells(readings: Any, images: Any) -> Any:
+    """No doubt of the reader's puts a digit where there is no ink."""
+    blank = np.where(np.arange(readings.shape[-1]) == 0, 0, -np.inf)
+    return np.where(np.any(images, (-2, -1))[..., None], readings, blank)
 
 
 def visual_methods(
@@ -40,12 +57,13 @@ def visual_methods(
     def default(findings: Findings) -> Rectified:
         first: Any = standard["once"].run(findings)
         rows = map(Rectified, *first)
-        readings: Any = findings.proposal.reading
+        readings = with_empty_cells(findings.proposal.reading, findings.instances.features)
         reads = [settle(solver, *each, seconds) for each in zip(readings, rows, strict=True)]
         return _as_rectified(reads, first.flagged)
 
     def search_alone(findings: Findings) -> Rectified:
-        reads = [settle(solver, reading, None, seconds) for reading in read(findings.instances)]
+        readings = with_empty_cells(read(findings.instances), findings.instances.features)
+        reads = [settle(solver, reading, None, seconds) for reading in readings]
         return _as_rectified(reads, np.zeros_like(findings.flaggable))
 
     def reader_and_solver(findings: Findings) -> Rectified:

@@ -31,7 +31,7 @@ from ablrefl_jax.tasks.task import (
 )
 from ablrefl_jax.tasks.visual.boards import board_sampler, draw_boards
 from ablrefl_jax.tasks.visual.learning import init_params, make_step, network_for
-from ablrefl_jax.tasks.visual.solving import settle, visual_methods
+from ablrefl_jax.tasks.visual.solving import if_credible, settle, visual_methods, with_empty_cells
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import fingerprint
 from ablrefl_jax.training.evaluation import evaluate
@@ -73,9 +73,9 @@ class VisualSudoku:
             intuitions = proposal.logits.argmax(-1)
             results = rectify(Instance(blank), intuitions, proposal.flag_logits > 0)
             for row, once in enumerate(map(Rectified, *results)):
-                reading = proposal.reading[row]
+                reading = with_empty_cells(proposal.reading[row], images[row])
                 if options.once:
-                    read = _as_read(reading, once)
+                    read = if_credible(reading, _as_read(reading, once))
                 else:
                     read = settle(solver, reading, once, options.time_limit)
                 yield Answer(
@@ -86,6 +86,7 @@ class VisualSudoku:
                     solver_calls=read.solver_calls,
                     reading=read.symbols.tolist(),
                     corrected=np.flatnonzero(read.symbols != reading.argmax(-1)).tolist(),
+                    unique=read.unique,
                     images=images[row],
                     givens=reading.argmax(-1).tolist(),
                 )
