@@ -69,6 +69,15 @@ def test_a_picture_of_a_false_equation_is_not_made_true(ablrefl, tmp_path):
     assert (code, output) == (1, "1: unknown. It looks like 2+2=5, which is no true equation.\n")
 
 
+def test_other_notation_gets_no_value(ablrefl, tmp_path):
+    for text in ("3+4=", "(3+4)"):
+        code, output, _ = ablrefl("solve", "formula", picture(text, tmp_path))
+        assert (code, "cannot be read" in output) == (1, True)
+    assert "decimal points" in ablrefl("solve", "formula", picture("1.5+2", tmp_path))[2]
+    np.save(tmp_path / "hole.npy", glyphs("3 4"))
+    assert "blank image between" in ablrefl("solve", "formula", tmp_path / "hole.npy")[2]
+
+
 def test_a_doubtful_symbol_is_repaired():
     scores = np.where(np.arange(12) == np.array([2, 10, 2, 11, 9])[:, None], 0.0, -20.0)
     scores[4, 4], scores[0, 7] = -1, -2

@@ -134,6 +134,21 @@ def test_a_sampling_set_is_weighed_by_itself(monkeypatch, clauses, few, method):
     assert p_value(found.samples, projected, LOGITS) > 1e-3
 
 
+def test_large_offsets_and_unused_variables_change_nothing():
+    found = ar.sample(cnf_rules(6, SINK_FREE), 5_000, LOGITS[:6] - 1e9)
+    assert p_value(found.samples, models(6, SINK_FREE), LOGITS[:6]) > 1e-3
+    found = ar.sample(cnf_rules(40, DENSE), 5_000, np.tile(LOGITS, (5, 1)))
+    assert found.method == "enumeration"
+    assert p_value(found.samples[:, :8], models(8, DENSE), LOGITS) > 1e-3
+    assert np.allclose(found.samples[:, 8:16].mean(0), softmax(LOGITS, -1)[:, 1], atol=0.03)
+
+
+def test_a_chain_from_no_solution_is_unknown():
+    starts = np.array([COLOURINGS[0], [ar.BLANK, 1, 0, 0], [2, 1, 0, 0]])
+    drawn = jax.jit(partial(ar.gibbs, COLOURS, sweeps=0))(np.zeros((4, 3)), KEY, starts)
+    assert drawn.status.tolist() == [ar.Status.SOLVED, ar.Status.UNKNOWN, ar.Status.UNKNOWN]
+
+
 def test_the_losss_gradient_is_that_of_the_log_likelihood():
     rules, solutions = cnf_rules(8, DENSE), models(8, DENSE)
 

@@ -47,7 +47,7 @@ def pictures():
         "deep.png": (Image.fromarray(np.asarray(plain.convert("L")) * np.uint16(257)), {}),
         "shaded.jpg": (Image.fromarray(np.uint8(np.asarray(plain) * shade)), {}),
         "wide.png": (plain.resize((450, 360)), {}),
-        "sloping.png": (board_picture(DIGITS, margin=8).rotate(1, 2, fillcolor="white"), {}),
+        "sloping.png": (board_picture(DIGITS, margin=8).rotate(2.5, 2, fillcolor="white"), {}),
         "turned.jpg": (plain.rotate(90), {"exif": turned}),
     }
 
@@ -91,6 +91,8 @@ def test_a_clashing_digit_is_corrected_shown_and_drawn(ablrefl, tmp_path):
         (np.zeros((1, 81, 28, 28)), "holds float64"),
         (np.zeros((0, 81, 28, 28), np.uint8), "no instance"),
         (np.array([{}]), "Python objects"),
+        (np.ones((1, 81, 28, 28), np.uint8), "scale them to 255"),
+        (board_picture(DIGITS).crop((0, 0, 161, 161)), "not a grid"),
         (b"", "neither a .npy array nor"),
         (b"53..7....", "neither a .npy array nor"),
         (Image.new("L", (300, 300), 200), "blank"),
@@ -119,6 +121,27 @@ def test_arrays_may_be_compressed_inverted_or_a_single_board(tmp_path):
         np.save(file, 255 - board)
     ((read,),) = read_board_images(str(tmp_path / "board.npy.gz"))
     assert np.array_equal(read, board)
+
+
+def test_cells_cut_from_a_grid_lose_its_lines(tmp_path):
+    grid = np.asarray(board_picture(DIGITS))[:360, :360].reshape(9, 40, 9, 40, 3)
+    np.save(tmp_path / "cells.npy", grid.swapaxes(1, 2).reshape(81, 40, 40, 3))
+    ((read,),) = read_board_images(str(tmp_path / "cells.npy"))
+    assert np.array_equal(read.any((1, 2)), GIVENS[0] > 0)
+
+
+def test_several_solutions_are_said_and_nonsense_is_not_solved(ablrefl, tmp_path):
+    few = " " * 70 + "".join(str(x or " ") for x in DIGITS[70:])
+    np.save(tmp_path / "boards.npy", [glyphs(few), glyphs("5" * 81)])
+    arguments = "solve", "visual-sudoku", tmp_path / "boards.npy", "--time-limit", 0.3, "--json"
+    code, output, _ = ablrefl(*arguments)
+    open_board, nonsense = map(json.loads, output.splitlines())
+    assert (open_board["status"], open_board["unique"], open_board["corrected"]) == (
+        "solved",
+        False,
+        [],
+    )
+    assert (code, nonsense["status"], nonsense["reading"]) == (1, "unknown", [5] * 81)
 
 
 def test_mnist_is_left_as_it_is(shared):

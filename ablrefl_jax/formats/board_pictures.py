@@ -13,7 +13,8 @@ from ablrefl_jax.formats.pictures import Grey, Ink, ink_of, read_images
 _CELL = 56
 _LEAST_SIDE, _MOST_STRETCH = 90, 1.5
 _FAINT, _FIRM = 0.12, 0.35
-_MOST_STRAYS = 4
+_MOST_STRAYS, _LEAST_FIT = 4, 0.6
+_NO_GRID = "this is not a grid of 9×9 digits; crop it to the grid, and set it upright"
 
 Pixels = Bool[np.ndarray, "height width"]
 
@@ -71,9 +72,7 @@ def cut_board(grey: Grey) -> Glyphs:
     off_centre = abs(places - cells - 0.5).max(-1)
     strays = np.sum(is_digit & inside & (off_centre > 0.4) & (sizes.min(-1) > _CELL / 6))
     if strays > _MOST_STRAYS or np.sum(sizes.max(-1) >= 1.2 * _CELL) > _MOST_STRAYS:
-        raise ValueError(
-            "this is not a grid of 9×9 digits; crop it to the grid, and set it upright"
-        )
+        raise ValueError(_NO_GRID)
     owners = np.where(inside & (off_centre < 0.4), cells @ (9, 1), -1)
 
     glyphs = np.zeros((81, SIDE, SIDE), np.uint8)
@@ -132,6 +131,8 @@ def _places(
         between = places(np.flatnonzero(lines) + 0.5)
         agreement = np.where(abs(between - 4.5) < 4.75, np.cos(2 * np.pi * between), -1)
         fit += agreement @ lines[lines > 0] / lines.sum()
+    if fit.max() < _LEAST_FIT * (1 + lines.any()):
+        raise ValueError(_NO_GRID)
     # Few digits fit many grids. Then the picture's own edges decide.
     fit -= 0.2 * (abs(starts) + abs(size - ends) + abs(starts + ends - size))[:, 0] / size
     return places(middles)[fit.argmax()]
