@@ -36,7 +36,7 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "clique": _GRAPH_BODIES,
     "independent-set": _GRAPH_BODIES,
     "addition": {"cnn": {**_READER, "batch_size": 128, "steps": 1500}, "dinov2": _PROBE},
-    "formula": {"cnn": {**_READER, "steps": 700}, "dinov2": _PROBE},
+    "formula": {"cnn": {**_READER, "steps": 1400}, "dinov2": _PROBE},
     "equation": {"cnn": {**_READER, "batch_size": 96, "steps": 500}, "dinov2": _PROBE},
 }
 
