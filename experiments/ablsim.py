@@ -68,13 +68,15 @@ def run(config: TrainConfig, train: Examples, test: Examples) -> dict[str, Any]:
             curve.append(measure(step, jax.device_get(state.params)))
             paused += time.perf_counter()
     seconds, params = time.perf_counter() - started - paused, jax.device_get(state.params)
+    report = evaluate_reader(config, params, test)["methods"]
     # Frozen features do not change, so there the classifier's output shows what was learned.
     view = int(config.body != "dinov2")
     return {
         "seconds": seconds,
         "drawn": config.steps * config.batch_size,
         "unused": unused_examples(history),
-        "figures": evaluate_reader(config, params, test)["methods"]["network"],
+        "figures": report["network"],
+        "as_solve": report["default"]["results"],
         "curve": [measure(0, first.params), *curve],
         "symbols": symbols.tolist(),
         "before": classify(first.params, images)[1].astype(float).round(3).tolist(),
@@ -165,6 +167,9 @@ def main() -> None:
         ["Setting", "Method", "Symbols", "Digits", "Results", "Abduced", "Unused", "Seconds"],
         (table_row(x, method, runs) for x in found for method, runs in found[x].items()),
     )
+    for method, runs in found.get("formula", {}).items():
+        shares = " / ".join(percent(run["as_solve"]) for run in runs)
+        print(f"\nFormulas' results by {method}, read as `solve` does: {shares}")
     if not options.no_plot:
         plot(found, options.out / "ablsim.png")
 

@@ -23,7 +23,7 @@ OPTIONS = {
     "sudoku": "--rounds 6 --max-rounds 30 --steps 8000 --samples 4 --keep 0.15",
     "visual-sudoku": "--steps 4000",
     # A sign has several shapes here, which a few labels tie together.
-    "formula": "--labels 1000 --method confidence --steps 1000",
+    "formula": "--labels 1000 --method confidence --steps 1000 --distortion 1",
     "equation": "--labels 1000 --method confidence --steps 600",
 }
 FOREIGN = {"formula": "=", "equation": "-*/"}

@@ -20,6 +20,7 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "keep": (float, "least share of open positions left unflagged, the paper's C"),
     "samples": (int, "draws of the flags for each example"),
     "reflection_weight": (float, "weight of the consistency and size losses"),
+    "distortion": (float, "how strongly images are bent in training"),
     "beam": (int, "arithmetic: labellings kept in the search across examples"),
     "theta": (float, "arithmetic: the weight of similarity against confidence"),
 }

@@ -25,11 +25,14 @@ def cut_line(grey: Grey) -> Glyphs:
     tallest = max(box[0].stop - box[0].start for box in ndimage.find_objects(strokes))
     firm = np.r_[False, extents > tallest / 12][strokes]  # without specks
     ink *= ndimage.binary_dilation(firm, iterations=2)
-    # A narrower gap lies within a digit that was written in two strokes.
-    columns = ndimage.maximum_filter1d(firm.any(0), max(tallest // 16, 1))
-    spans = ndimage.find_objects(ndimage.label(columns)[0])
-    _refuse_other_layouts(firm, [span for (span,) in spans], tallest)
-    return np.stack([as_glyph(ink[:, span]) for (span,) in spans])
+    spans: list[slice] = []
+    for (span,) in ndimage.find_objects(ndimage.label(firm.any(0))[0]):
+        # Close pieces that are narrow together are one digit, written in two strokes.
+        is_close = bool(spans) and span.start - spans[-1].stop < tallest / 16
+        is_piece = is_close and span.stop - spans[-1].start < 0.9 * tallest
+        spans.append(slice(spans.pop().start, span.stop) if is_piece else span)
+    _refuse_other_layouts(firm, spans, tallest)
+    return np.stack([as_glyph(ink[:, span]) for span in spans])
 
 
 def _refuse_other_layouts(firm: np.ndarray, spans: list[slice], tallest: int) -> None:

@@ -36,7 +36,7 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "clique": _GRAPH_BODIES,
     "independent-set": _GRAPH_BODIES,
     "addition": {"cnn": {**_READER, "batch_size": 128, "steps": 1500}, "dinov2": _PROBE},
-    "formula": {"cnn": {**_READER, "steps": 1400}, "dinov2": _PROBE},
+    "formula": {"cnn": {**_READER, "steps": 1000, "distortion": 1.5}, "dinov2": _PROBE},
     "equation": {"cnn": {**_READER, "batch_size": 96, "steps": 500}, "dinov2": _PROBE},
 }
 
@@ -56,7 +56,7 @@ TAKEN_BY = {
     "max_rounds": ("sudoku",),
     "attempt_rounds": ("sudoku",),
     "draw": ("sudoku", "visual-sudoku"),
-    "examples": ("visual-sudoku", *ARITHMETIC),
+    **dict.fromkeys(("examples", "distortion"), ("visual-sudoku", *ARITHMETIC)),
     **dict.fromkeys(("method", "beam", "theta"), ARITHMETIC),
     **dict.fromkeys(("solver", "width", "rounds", "keep", "samples"), _REFLECTIVE),
     **dict.fromkeys(("reflection_weight", "bonus"), _REFLECTIVE),

@@ -31,6 +31,7 @@ class TrainConfig:
     max_rounds: int | None = None  # to go on for while the intuition breaks a rule
     attempt_rounds: int = 256  # of those, the most that training spends on an example
     restart: bool = False  # after the first attempt, start afresh instead of trying hunches
+    distortion: float = 1.0  # of images in training
     pretrain_steps: int = 0  # the first steps train the reader alone, by SimCLR
     ungrounded: bool = False  # the labels of given cells are hidden
     # For learning from results, which uses none of the reflection's settings.
@@ -68,6 +69,7 @@ class TrainConfig:
             "pretrain_steps": (0, self.steps - 1),
             "batch_size": (2, 2**16),
             "learning_rate": (1e-9, 10),
+            "distortion": (0, 10),
             "beam": (1, 4096),
             "theta": (0, 1),
             "keep": (0, 1),

@@ -79,7 +79,8 @@ def teach(config: TrainConfig, examples: Examples) -> Teaching:
     labels[: config.labels] = examples.symbols[: config.labels]
 
     def classify(params: Params, inputs: Any, key: PRNGKeyArray) -> Any:
-        return classifier.apply({"params": params}, inputs if frozen else distort(key, inputs))
+        inputs = inputs if frozen else distort(key, inputs, config.distortion)
+        return classifier.apply({"params": params}, inputs)
 
     batch_at, make_step = teach_from_results(
         config,

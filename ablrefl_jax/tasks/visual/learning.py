@@ -52,7 +52,9 @@ def make_step(
     network = network_for(rules, config)
 
     def on_distorted(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
-        images = distort(jax.random.fold_in(key, 1), jnp.asarray(instance.features))
+        images = distort(
+            jax.random.fold_in(key, 1), jnp.asarray(instance.features), config.distortion
+        )
         return network.apply(params, instance._replace(features=images), key)
 
     # Flags may erase givens, so what is kept must also pin the solution down.
