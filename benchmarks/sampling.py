@@ -32,7 +32,9 @@ def ours(sampler: Callable, variables: int, clauses: Clauses, spread: float = 0.
 def gibbs(variables: int, clauses: Clauses) -> Draw:
     """Ten sweeps from one solution, found beforehand."""
     starts = np.tile(ours(ar.nelson, variables, clauses)()[0], (BATCH, 1))
-    return ours(lambda *each, count: ar.gibbs(*each, starts), variables, clauses)
+    draw, seeds = jax.jit(partial(ar.gibbs, as_rules(variables, clauses))), iter(range(10**9))
+    even = np.zeros((variables, 2))
+    return lambda: np.asarray(draw(even, jax.random.key(next(seeds)), starts).samples)
 
 
 def torch_twin(variables: int, clauses: Clauses) -> Draw:

@@ -40,7 +40,7 @@ def validity() -> Rows:
         yield [name, ar.is_extremal(rules), *row]
 
 
-def exactness(count: int = 100_000) -> Rows:
+def exactness(count: int = 1_000_000) -> Rows:
     formulas = {
         "3-SAT, 12 variables, 24 clauses": (12, random_sat(12, 0, 24, 3)),
         "5-SAT, 10 variables, 10 clauses": (10, random_sat(10, 0)),

@@ -11,7 +11,7 @@ from ablrefl_jax.formats.glyphs import LEAST_CONTRAST, SIDE, Glyphs, as_glyph, i
 from ablrefl_jax.formats.pictures import Grey, Ink, ink_of, read_images
 
 _CELL = 56
-_LEAST_SIDE, _MOST_STRETCH = 90, 1.5
+_LEAST_SIDE, _MOST_STRETCH = 108, 1.5
 _FAINT, _FIRM = 0.12, 0.35
 _MOST_STRAYS, _LEAST_FIT = 4, 0.6
 _NO_GRID = "this is not a grid of 9×9 digits; crop it to the grid, and set it upright"
@@ -95,7 +95,7 @@ def _upright(ink: Ink) -> Ink:
         slope = np.tan(np.radians(degrees))
         axes = rows - slope * columns, columns + slope * rows
         places = (np.round(axis + len(ink)).astype(int) // 2 for axis in axes)
-        return sum(np.sum(np.bincount(x, ink[rows, columns]) ** 2) for x in places)
+        return sum(float(np.sum(np.bincount(x, ink[rows, columns]) ** 2)) for x in places)
 
     best = max(np.arange(-5, 5.1, 0.25), key=sharpness)
     if sharpness(best) < 1.1 * sharpness(0):
