@@ -53,7 +53,7 @@ class SymbolReader(nn.Module):
     def __call__(
         self, images: Images
     ) -> tuple[Float[Array, "*batch symbols"], Float[Array, "*batch width"]]:
-        x = jnp.reshape(images, (-1, *images.shape[-2:], 1)) / 128
+        x = jnp.asarray(images).reshape(-1, *images.shape[-2:], 1) / 128
         for channels, window, stride in _LAYERS:
             x = nn.relu(_Convolution(channels, window, stride)(x))
         embedding = nn.LayerNorm()(nn.Dense(self.width)(x.reshape(*images.shape[:-2], -1)))
