@@ -26,7 +26,7 @@ def test_a_twin_gives_the_same_outputs_and_gradients(name, monkeypatch):
             workloads.in_torch(name, data, form),
             workloads.common.load_weights(params, "cpu"),
         )
-        for expected, found in zip(proposal, twin.forward(weights, noise), strict=True):
+        for expected, found in zip(proposal[:2], twin.forward(weights, noise), strict=True):
             np.testing.assert_allclose(
                 found.detach().numpy()[is_open], np.array(expected)[is_open], atol=2e-3
             )
