@@ -78,7 +78,7 @@ def in_jax(name: str, mesh: Any = None) -> Functions:
         return ar.over_examples(apply, in_turn(config), mesh, (params,))(data.instances, keys)
 
     def loss(params: Any, key: Any, data: Data) -> Any:
-        (logits, flag_logits), mask = forward(params, key, data), data.instances.open
+        (logits, flag_logits, _), mask = forward(params, key, data), data.instances.open
         if data.labels is None:
             energy = partial(ar.set_energy, config.task, temperature=TEMPERATURE)
             intuition = jax.vmap(energy)(data.instances, logits).mean()
