@@ -40,7 +40,7 @@ def read(tmp_path):
         ("repeats.col", "p edge 4 6\ne 1 2\ne 2 1\ne 1 3\ne 2 3\ne 3 4\ne 4 4\n"),
         ("doubled.clq", "p edge 4 8\ne 2 1\ne 3 1\ne 3 2\ne 4 3\n"),
         ("g.clq.b", b"11\np edge 4 4\n\x00\x80\xc0\x20"),
-        ("g.clq.b.gz", gzip.compress(b"11\np edge 4 4\n\x00\x80\xc0\x20")),
+        ("g.clq.b.gz", gzip.compress(b"11\np edge 4 4\n\x00\x80\xc0\x20", mtime=0)),
         ("g.gr", "p td 4 4\n1 2\n1 3\n2 3\n3 4\n"),
         ("g.graph", "% a note\n4 4\n2 3\n1 3\n1 2 4\n3\n"),
         ("weights.graph", "4 4 11\n9 2 7 3 7\n9 1 7 3 7\n9 1 7 2 7 4 7\n9 3 7\n"),
