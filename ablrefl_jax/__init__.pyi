@@ -1,3 +1,5 @@
+from .constants import BLANK as BLANK
+from .constants import Status as Status
 from .errors import InputError as InputError
 from .formats.cnf import read_cnf as read_cnf
 from .formats.graph_files import read_graphs as read_graphs
@@ -31,7 +33,7 @@ from .rules.names import make_instance as make_instance
 from .rules.names import named as named
 from .rules.packing import make_rules as make_rules
 from .rules.packing import stack_instances as stack_instances
-from .rules.types import BLANK as BLANK
+from .rules.propagation import propagate as propagate
 from .rules.types import Instance as Instance
 from .rules.types import Rules as Rules
 from .sampling.choice import sample as sample
@@ -48,7 +50,6 @@ from .solvers.knowledge import make_knowledge_base as make_knowledge_base
 from .solvers.plain_python import knowledge_from_python as knowledge_from_python
 from .solvers.prolog import PrologSolver as PrologSolver
 from .solvers.sat import SatSolver as SatSolver
-from .solvers.types import Status as Status
 from .tasks.graphs.api import maximum_clique as maximum_clique
 from .tasks.graphs.api import maximum_independent_set as maximum_independent_set
 from .tasks.graphs.padding import pad_graph as pad_graph

@@ -10,7 +10,7 @@ import numpy as np
 from timing import Row, interleaved
 
 import ablrefl_jax as ar
-from ablrefl_jax.solvers.rows import usable_cores
+from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.tasks.sudoku import SOLVERS, network_for
 from ablrefl_jax.tasks.trained import load_trained
 from ablrefl_jax.training.stages import for_inference

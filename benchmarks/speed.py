@@ -16,7 +16,7 @@ import jax
 from timing import Row
 
 import ablrefl_jax as ar
-from ablrefl_jax.solvers.rows import usable_cores
+from ablrefl_jax.hardware import usable_cores
 
 PARTS = ["networks", "solving", "training", "startup", "scaling"]
 NETWORKS = ["sudoku", "graph", "paper-sudoku", "paper-graph"]

@@ -18,7 +18,7 @@ from ablrefl_jax.tasks.trained import load_trained
 def sizes(problem: str, graph: Graph, seconds: float) -> list[int]:
     """By each method; 0 for an invalid set."""
     config, params, _ = load_trained(problem)
-    outcomes = dict(try_methods(config, params, graph, seconds))
+    outcomes = dict(try_methods(config, params, [graph], seconds))
     return [outcomes[name].size or 0 for name in METHODS]
 
 

@@ -17,10 +17,10 @@ from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.weights import save_weights
 
 FOLDER = Path(__file__).parent.parent / "ablrefl_jax" / "weights"
-# Most boards need few rounds, so a network that halts is both quicker and more often right.
-# The boards that it leaves are hard ones, on which more flags save a second solver call.
+# Default solving runs one short stage, and `--max-rounds` as many as a board needs.
+# Generous flags save a second solver call.
 OPTIONS = {
-    "sudoku": "--rounds 6 --max-rounds 30 --steps 8000 --samples 4 --keep 0.15",
+    "sudoku": "--rounds 3 --max-rounds 24 --steps 24000 --samples 4 --keep 0.3",
     "visual-sudoku": "--steps 4000",
     # A sign has several shapes here, which a few labels tie together.
     "formula": "--labels 1000 --method confidence --steps 1000 --distortion 1",

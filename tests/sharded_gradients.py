@@ -39,7 +39,7 @@ def watched(asked, kept, budget):
     return solver(asked, kept, budget)
 
 
-knowledge = ar.make_knowledge_base(rules, watched)
+knowledge = ar.make_knowledge_base(rules, watched, propagate=False)
 
 
 def make_step(mesh):

@@ -20,7 +20,7 @@ def counted():
         sizes.append(len(givens))
         return solver(givens, *rest)
 
-    knowledge = make_knowledge_base(rules_of(2), counting)
+    knowledge = make_knowledge_base(rules_of(2), counting, propagate=False)
     return lambda givens: knowledge.abduce(Instance(givens), NOTHING, 1.0).solution, sizes
 
 

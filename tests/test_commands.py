@@ -39,10 +39,18 @@ def test_json_answers_each_board_in_order(ablrefl, boards):
     assert code == 0
     assert [x["status"] for x in answers] == ["solved", "infeasible"] * 2 + ["solved"]
     for answer, puzzle in zip(answers[::2], puzzles[::2], strict=True):
-        assert list(answer) == ["status", "solution", "intuition", "flagged", "solver_calls"]
+        assert list(answer) == [
+            "status",
+            "solution",
+            "intuition",
+            "flagged",
+            "solver_calls",
+            "propagations",
+        ]
         assert is_sudoku_solution(answer["solution"], puzzle)
         assert all(puzzle[cell] == "0" for cell in answer["flagged"])
-    assert answers[0]["solver_calls"] == 0  # the shipped weights are trained
+    assert answers[0]["solver_calls"] == answers[0]["propagations"]  # the host had no part in it
+    assert answers[2]["solver_calls"] > answers[2]["propagations"]
     assert answers[1]["solution"] is None
     assert answers[1]["conflict"] == {"positions": [0, 1], "rules": ["row 1", "box 1"]}
     assert 36 in answers[3]["conflict"]["positions"]

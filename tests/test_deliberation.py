@@ -122,7 +122,7 @@ def test_the_shipped_network_solves_more_boards_given_more_rounds(ablrefl, tmp_p
     (tmp_path / "boards").write_text("\n".join("".join(map(str, x + 1)) for x in givens))
     unaided = [
         ablrefl("solve", "sudoku", tmp_path / "boards", *more)[1].count("network alone")
-        for more in ([], ["--max-rounds", 120])
+        for more in (["--max-rounds", 12], ["--max-rounds", 120])
     ]
     assert unaided[0] < unaided[1]
     assert in_one_pass(make_config("sudoku", rounds=10, max_rounds=999)).max_rounds == 250

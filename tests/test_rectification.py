@@ -26,7 +26,9 @@ NONE, ALL = np.zeros((8, 81), bool), np.ones((8, 81), bool)
 
 @functools.cache
 def compiled(solver=None, once=False):
-    repair = functools.partial(rectify, make_knowledge_base(RULES, solver), once=once)
+    repair = functools.partial(
+        rectify, make_knowledge_base(RULES, solver, propagate=solver is None), once=once
+    )
     return jax.jit(jax.vmap(repair))
 
 

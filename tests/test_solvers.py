@@ -125,7 +125,7 @@ import os
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 import jax, numpy as np, ablrefl_jax as ar
 givens = np.tile(ar.generate_sudoku(4, 0).givens, (500, 1)).astype(np.int32)
-knowledge = ar.make_knowledge_base(ar.sudoku_rules())
+knowledge = ar.make_knowledge_base(ar.sudoku_rules(), propagate=False)
 solve = jax.jit(jax.vmap(lambda g: knowledge.abduce(ar.Instance(g + 0), g * 0 - 1, 1.0)))
 print(int((solve(givens).status == ar.Status.SOLVED).sum()))
 """

@@ -23,6 +23,7 @@ def main(options: argparse.Namespace) -> int:
             Source(options.data, options.examples),
             time_limit=options.time_limit,
             advance=bar.advance,
+            propagate=not options.no_propagation,
         )
         report = {"source": trial.source, **trial.measure(())}
     if options.json:

@@ -89,7 +89,8 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many examples have a label, or all (default: all; for graphs and arithmetic 0)",
     )
-    add = parser.add_argument_group("model and training").add_argument
+    note = "The defaults shown are a CPU's. An accelerator takes larger batches of boards."
+    add = parser.add_argument_group("model and training", note).add_argument
     add(
         "--body",
         choices=("compact", "paper", "cnn", "dinov2"),
@@ -166,7 +167,9 @@ def _add_time_limit(parser: argparse.ArgumentParser) -> None:
 
 def _add_limits(parser: argparse.ArgumentParser) -> None:
     _add_time_limit(parser)
-    meaning = f"boards: {_SETTINGS['max_rounds'][1]} (default: as trained)"
+    meaning = "boards: send every query to the solver, and settle none by propagation"
+    parser.add_argument("--no-propagation", action="store_const", const=True, help=meaning)
+    meaning = f"boards: {_SETTINGS['max_rounds'][1]} (default: as trained, or one stage)"
     parser.add_argument("--max-rounds", type=int, metavar="N", help=meaning)
 
 

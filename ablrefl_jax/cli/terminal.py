@@ -1,9 +1,10 @@
 """Results go to standard output; notes and progress to standard error."""
 
 import os
+import select
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +17,8 @@ from rich.progress import (
     TimeElapsedColumn,
     TimeRemainingColumn,
 )
+
+_PIPE_BYTES = getattr(select, "PIPE_BUF", 512)
 
 
 def _console(**options: Any) -> Console:
@@ -34,6 +37,17 @@ def write(text: str) -> None:
     """Print at once, so that Ctrl-C neither loses nor halves a finished answer."""
     sys.stdout.write(text)
     sys.stdout.flush()
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    """Several at a time, but no more than a pipe takes whole."""
+    piece = ""
+    for line in lines:
+        if len(piece) + len(line) > _PIPE_BYTES:
+            write(piece)
+            piece = ""
+        piece += line
+    write(piece)
 
 
 def writes_to_file() -> bool:

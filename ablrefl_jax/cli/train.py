@@ -10,23 +10,21 @@ from pathlib import Path
 from ablrefl_jax.cli.interrupts import INTERRUPTED, finishing_first
 from ablrefl_jax.cli.parser import TRAIN_OPTIONS
 from ablrefl_jax.cli.terminal import note, progress_bar, write
+from ablrefl_jax.errors import InputError
+from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.tasks.defaults import make_config, refuse_foreign_options
-from ablrefl_jax.tasks.task import Source, initial_state, load_task
+from ablrefl_jax.tasks.task import Source, TrainingData, initial_state, load_task
 from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.devices import refusing_together
+from ablrefl_jax.training.devices import on_any_process, refusing_together
 from ablrefl_jax.training.loop import REPORT_EVERY, make_optimiser, resumed, train_steps
 from ablrefl_jax.training.runs import Run, open_for_training
 
 
 def main(options: argparse.Namespace) -> int:
     refuse_foreign_options(options.task, vars(options))
-    config = make_config(options.task, **{name: getattr(options, name) for name in TRAIN_OPTIONS})
-    task = load_task(config.task)
-    with refusing_together(), progress_bar("Preparing examples") as bar:
-        data = task.training_data(config, Source(options.data, options.examples), bar.advance)
-    about = data.description
+    config, data, path = _choose_run(options)
+    about, task = data.description, load_task(config.task)
     note(f"{about['examples']:,} examples, {about['labelled']:,} labelled ({about['source']}).")
-    path = Path(options.out or _default_folder(config, about["sha256"]))
 
     with open_for_training(path, config, about) as run, _mirror(run, options.tensorboard) as mirror:
         step = data.make_step(make_optimiser(config))
@@ -59,6 +57,39 @@ def main(options: argparse.Namespace) -> int:
     note(f"Next: ablrefl evaluate {shlex.quote(str(path))}")
     write(f"{path}\n")
     return 0
+
+
+def _choose_run(options: argparse.Namespace) -> tuple[TrainConfig, TrainingData, Path]:
+    """With this device's defaults, unless the command began its run with the other kind's."""
+    settings = {name: getattr(options, name) for name in TRAIN_OPTIONS}
+    own, other = (
+        make_config(options.task, accelerator=kind, **settings)
+        for kind in (on_accelerator(), not on_accelerator())
+    )
+
+    def prepare(config: TrainConfig) -> tuple[TrainConfig, TrainingData, Path]:
+        source, task = Source(options.data, options.examples), load_task(config.task)
+        with refusing_together(), progress_bar("Preparing examples") as bar:
+            data = task.training_data(config, source, bar.advance)
+        return (
+            config,
+            data,
+            Path(options.out or _default_folder(config, data.description["sha256"])),
+        )
+
+    folders = [Path(options.out)] if options.out else Path("runs").glob(f"{options.task}-*")
+    if other != own and on_any_process(any(_holds(folder, other) for folder in folders)):
+        begun = prepare(other)
+        if on_any_process(begun[2].exists()):
+            return begun
+    return prepare(own)
+
+
+def _holds(folder: Path, config: TrainConfig) -> bool:
+    try:
+        return Run(folder).config == config
+    except InputError:
+        return False
 
 
 def _mirror(run: Run | None, folder: str | None) -> AbstractContextManager[Callable[[], None]]:

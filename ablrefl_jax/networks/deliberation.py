@@ -1,6 +1,7 @@
 """Let a recurrent network go on until its intuition breaks no rule."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,8 +9,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.compiling import jitted
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.proposal import RULED_OUT, Advance, Apply, Params, Proposal, Read
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance
+from ablrefl_jax.rules.types import Assignment, Instance
 
 # How bold a hunch should be differs from one trained network to the next, so it is drawn.
 _HUNCH_CONFIDENCE = (0.65, 0.9)
@@ -24,13 +27,18 @@ class Recurrence(NamedTuple):
     attempt: int  # the most stages that training spends on an example
 
 
-class _Progress(NamedTuple):
+class Progress(NamedTuple):
     stage: Int[Array, ""]
     state: Any
     hunches: Int[Array, "2 variables"]  # the last two, each with one value at most
     attempted: Any  # the state at the end of the first attempt
     logits: Float[Array, "variables values"]
     valid: Bool[Array, ""]
+    last_stage: Int[Array, ""]
+
+    @property
+    def finished(self) -> Bool[Array, ""]:
+        return self.valid | (self.stage >= self.last_stage)
 
 
 def deliberate(
@@ -46,47 +54,84 @@ def deliberate(
     frees one that is sure and wrong. If no intuition is valid, the result is the first attempt's
     last proposal, since the reflection has learned to judge no other.
     """
-    advance, read, attempt = recurrence
-    goes_on = stages > attempt
+    return Deliberation(recurrence, breaks, stages, restart)
 
-    def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
-        givens = jnp.asarray(instance.givens, jnp.int32)
+
+@dataclass(frozen=True)
+class Deliberation:
+    """What `deliberate` returns: an `Apply`, whose stages a batched driver may also run apart."""
+
+    recurrence: Recurrence
+    breaks: Callable[[Instance, Assignment], Bool[Array, ""]]
+    stages: int
+    restart: bool
+
+    def __call__(self, params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
+        return jitted(Deliberation._to_the_end, self)(params, instance, key)
+
+    def _to_the_end(self, params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
+        end = self.run(params, instance, key, self.start(params, instance, key), self.stages)
+        return self.proposal(params, instance, end)
+
+    @property
+    def _goes_on(self) -> bool:
+        return self.stages > self.recurrence.attempt
+
+    def start(self, params: Params, instance: Instance, key: PRNGKeyArray) -> Progress:
+        advance, read, _ = self.recurrence
         fresh = fresh_state(advance, params, instance, key)
-        hopeless = goes_on and breaks(instance, givens)
+        hopeless = self._goes_on and self.breaks(instance, jnp.int32(instance.givens))
+        return Progress(
+            stage=jnp.int32(0),
+            state=fresh,
+            hunches=jnp.full((2, len(instance.givens)), BLANK, jnp.int32),
+            attempted=fresh if self._goes_on else None,
+            logits=jnp.zeros_like(jax.eval_shape(read, params, instance, fresh).logits),
+            valid=jnp.bool(False),
+            last_stage=jnp.where(hopeless, 1, self.stages).astype(jnp.int32),
+        )
 
-        def one_stage(now: _Progress) -> _Progress:
+    def run(
+        self,
+        params: Params,
+        instance: Instance,
+        key: PRNGKeyArray,
+        progress: Progress,
+        until: Int[Array, ""] | int,
+    ) -> Progress:
+        """Go on until it is finished, or has had `until` stages in all."""
+        (advance, read, attempt), givens = self.recurrence, jnp.int32(instance.givens)
+
+        def one_stage(now: Progress) -> Progress:
             held, stage_key = instance, jax.random.fold_in(key, now.stage)
-            if goes_on and not restart:
+            if self._goes_on and not self.restart:
                 held = instance._replace(givens=jnp.maximum(givens, now.hunches.max(0)))
             state = advance(params, held, stage_key, now.state)
             proposal = read(params, held, state)  # its flags go unused, and are never computed
-            valid = ~breaks(instance, jnp.where(instance.open, proposal.intuition, givens))
+            valid = ~self.breaks(instance, jnp.where(instance.open, proposal.intuition, givens))
             stage, hunches, attempted = now.stage + 1, now.hunches, None
-            if goes_on:
+            if self._goes_on:
                 attempted = jax.tree.map(partial(jnp.where, stage <= attempt), state, now.attempted)
-            if goes_on and restart:
+            if self._goes_on and self.restart:
+                fresh = jax.tree.map(jnp.zeros_like, state)
                 state = jax.tree.map(partial(jnp.where, stage % attempt == 0), fresh, state)
-            elif goes_on:
+            elif self._goes_on:
                 hunch = jnp.where(stage >= attempt, _hunch(stage_key, held, proposal), BLANK)
                 hunches = jnp.stack([hunches[1], hunch])
-            return _Progress(stage, state, hunches, attempted, proposal.logits, valid)
+            return Progress(
+                stage, state, hunches, attempted, proposal.logits, valid, now.last_stage
+            )
 
-        logits = jnp.zeros_like(jax.eval_shape(read, params, instance, fresh).logits)
-        none = jnp.full((2, len(givens)), BLANK, jnp.int32)
-        end = jax.lax.while_loop(
-            lambda now: (now.stage < jnp.where(hopeless, 1, stages)) & ~now.valid,
-            one_stage,
-            _Progress(
-                jnp.int32(0), fresh, none, fresh if goes_on else None, logits, jnp.bool(False)
-            ),
-        )
+        return jax.lax.while_loop(lambda x: ~x.finished & (x.stage < until), one_stage, progress)
+
+    def proposal(self, params: Params, instance: Instance, progress: Progress) -> Proposal:
+        unflagged = jnp.full(len(instance.givens), RULED_OUT, jnp.float32)
+        judged = progress.attempted if self._goes_on else progress.state
         return jax.lax.cond(
-            end.valid,
-            lambda: Proposal(end.logits, jnp.full(len(givens), RULED_OUT, jnp.float32)),
-            lambda: read(params, instance, end.attempted if goes_on else end.state),
+            progress.valid,
+            lambda: Proposal(progress.logits, unflagged),
+            lambda: self.recurrence.read(params, instance, judged),
         )
-
-    return apply
 
 
 def fresh_state(advance: Advance, params: Params, instance: Instance, key: PRNGKeyArray) -> Any:

@@ -12,10 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from ablrefl_jax.compiling import largest_in_batch
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.rules.consistency import open_constraints
 from ablrefl_jax.rules.graph import scaled_weights
 from ablrefl_jax.rules.table import Table, add_rows, literal_table, rows_of, sum_into
-from ablrefl_jax.rules.types import BLANK, Assignment, Rules
+from ablrefl_jax.rules.types import Assignment, Rules
 
 Sum = Callable[[Float[Array, "senders width"]], Float[Array, "receivers width"]]
 Pick = Callable[[Float[Array, "all width"]], Float[Array, "slots width"]]
@@ -23,7 +25,6 @@ Pick = Callable[[Float[Array, "all width"]], Float[Array, "slots width"]]
 # The shares of all literals and constraints that a packing has room for. Each is compiled.
 _ROOM = ((0.13, 0.5), (0.19, 0.61), (0.25, 0.69), (0.48, 0.84))
 _LEAST_TO_PACK = 500
-_BLOCK = 32
 
 
 class Exchange(NamedTuple):
@@ -53,7 +54,7 @@ def update_candidates(
     if table is None or len(live) < _LEAST_TO_PACK:
         return jnp.where(live[:, None], update(_over_all(rules, live)), state)
     needed = jnp.concatenate([open_constraints(rules, givens), givens == BLANK])
-    literal_slots, constraint_slots = _running_count(live) - 1, _running_count(needed) - 1
+    literal_slots, constraint_slots = (jnp.cumsum(x, dtype=jnp.int32) - 1 for x in (live, needed))
     literals, constraints = _members(live, literal_slots), _members(needed, constraint_slots)
     links, weights = _with_variables(rules, table)
 
@@ -92,7 +93,7 @@ def update_candidates(
     branches = [
         jax.checkpoint(partial(packed, *size), prevent_cse=False) for size in sizes.tolist()
     ]
-    return jax.lax.switch(_largest_in_batch(too_small.sum()), branches, state)
+    return jax.lax.switch(largest_in_batch(too_small.sum()), branches, state)
 
 
 def _over_all(rules: Rules, live: Bool[Array, "literals"]) -> Exchange:
@@ -118,25 +119,6 @@ def _with_variables(rules: Rules, table: Table) -> tuple[np.ndarray, np.ndarray]
     return np.column_stack([table.constraints, own]), weights.astype(np.float32)
 
 
-def _running_count(mask: Bool[Array, "items"]) -> Int[Array, "items"]:
-    """`cumsum`, which is slow on a CPU, by way of a small matrix product."""
-    blocks = jnp.pad(mask, (0, -len(mask) % _BLOCK)).reshape(-1, _BLOCK).astype(jnp.float32)
-    within = (blocks @ np.tri(_BLOCK, dtype=np.float32).T).astype(jnp.int32)
-    before = jnp.cumsum(within[:, -1]) - within[:, -1]
-    return (within + before[:, None]).ravel()[: len(mask)]
-
-
 def _members(mask: Bool[Array, "items"], slots: Int[Array, "items"]) -> Int[Array, "items+1"]:
     """The positions where `mask` holds, and then zeros."""
     return sum_into(jnp.arange(len(mask)) * mask, jnp.maximum(slots, 0), len(mask) + 1)
-
-
-@jax.custom_batching.custom_vmap
-def _largest_in_batch(choice: Int[Array, ""]) -> Int[Array, ""]:
-    """One choice for all the examples of a `vmap`, which would otherwise run every branch."""
-    return choice
-
-
-@_largest_in_batch.def_vmap
-def _(size: int, is_mapped: list[bool], choices: Array) -> tuple[Array, bool]:
-    return _largest_in_batch(choices.max(initial=0)), False

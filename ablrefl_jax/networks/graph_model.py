@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.graph_bodies import NodeBody, Nodes
 from ablrefl_jax.networks.model import Network
 from ablrefl_jax.networks.proposal import RULED_OUT, Params, Proposal
 from ablrefl_jax.rules.node_sets import chosen_nodes, conflict_sum
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask
+from ablrefl_jax.rules.types import Assignment, Instance, Mask
 
 
 def node_noise(key: PRNGKeyArray, size: int) -> Float[Array, "size 2"]:
@@ -92,4 +93,4 @@ def make_graph_network(problem: str, body: nn.Module | None = None) -> Network:
     ) -> Any:
         return module.apply({"params": params}, instance, key, incumbent)
 
-    return Network(init, apply)
+    return Network(jax.jit(init), jax.jit(apply))

@@ -5,10 +5,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.bodies import State
-from ablrefl_jax.networks.proposal import RULED_OUT, doubt
+from ablrefl_jax.networks.proposal import RULED_OUT, doubt_and_rivals, over_values
 from ablrefl_jax.rules.consistency import candidates, literals_in_violation, violated_constraints
-from ablrefl_jax.rules.types import BLANK, Instance, Rules
+from ablrefl_jax.rules.types import Instance, Rules
 
 _LEAST_DOUBT = -20.0
 
@@ -48,10 +49,10 @@ class ReflectionHead(nn.Module):
     ) -> Float[Array, "variables"]:
         # The reward must not bend the intuition's probabilities in order to move a flag.
         logits = jax.lax.stop_gradient(logits)
-        own_doubt = jnp.maximum(doubt(logits), _LEAST_DOUBT)
+        own_doubt, rivals = doubt_and_rivals(logits)
+        own_doubt = jnp.maximum(own_doubt, _LEAST_DOUBT)
         intuition = logits.argmax(-1)
         chosen = jax.nn.one_hot(intuition, rules.num_values)
-        rivals = jax.nn.softmax(jnp.where(chosen, RULED_OUT, logits))
         in_violation = literals_in_violation(rules, intuition)
 
         def overall(x: Array) -> Array:
@@ -60,9 +61,9 @@ class ReflectionHead(nn.Module):
 
         evidence = [
             own_doubt / 4,
-            (in_violation * chosen).sum(-1),
-            (in_violation * rivals).sum(-1),
-            jnp.log1p(in_violation.sum(-1)),
+            over_values(jnp.add, in_violation * chosen),
+            over_values(jnp.add, in_violation * rivals),
+            jnp.log1p(over_values(jnp.add, in_violation)),
             overall(own_doubt / 4),
             jnp.log(overall(jax.nn.sigmoid(own_doubt)) + 1e-6) / 4,
             jnp.full(rules.num_variables, jnp.log1p(violated_constraints(rules, intuition).sum())),

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float, Num, PRNGKeyArray
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.rules.table import rows_of
 
 Images = Num[Array, "*batch height width"]
@@ -40,6 +41,14 @@ class _Convolution(nn.Module):
         return (outputs + bias).reshape(count, *windows.shape[:2], -1)
 
 
+def _convolution(channels: int, window: int, stride: int, name: str) -> nn.Module:
+    """Both forms have the same parameters."""
+    if not on_accelerator():
+        return _Convolution(channels, window, stride, name=name)
+    start = nn.initializers.he_normal()
+    return nn.Conv(channels, (window, window), stride, "VALID", kernel_init=start, name=name)
+
+
 class SymbolReader(nn.Module):
     """Each image's logits, and the embedding that they are read from.
 
@@ -54,8 +63,8 @@ class SymbolReader(nn.Module):
         self, images: Images
     ) -> tuple[Float[Array, "*batch symbols"], Float[Array, "*batch width"]]:
         x = jnp.asarray(images).reshape(-1, *images.shape[-2:], 1) / 128
-        for channels, window, stride in _LAYERS:
-            x = nn.relu(_Convolution(channels, window, stride)(x))
+        for number, (channels, window, stride) in enumerate(_LAYERS):
+            x = nn.relu(_convolution(channels, window, stride, f"_Convolution_{number}")(x))
         embedding = nn.LayerNorm()(nn.Dense(self.width)(x.reshape(*images.shape[:-2], -1)))
         return nn.Dense(self.symbols)(nn.relu(embedding)), embedding
 

@@ -78,4 +78,4 @@ def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
             state = fresh_state(go_on, params, plain, key)
         return go_on(params, instance, key, state)
 
-    return Network(init, apply, advance, partial(call, "read"))
+    return Network(jax.jit(init), jax.jit(apply), advance, jax.jit(partial(call, "read")))

@@ -1,9 +1,9 @@
 """What a network returns, and the form in which the learning code takes a network."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -11,6 +11,8 @@ from ablrefl_jax.rules.types import Instance
 
 RULED_OUT = -1e4
 """The logit of an impossible value. Finite, so that no loss or gradient becomes NaN."""
+
+_MOST_WRITTEN_OUT = 32
 
 Params = Any  # a pytree of arrays
 
@@ -44,5 +46,23 @@ Read = Callable[[Params, Instance, Any], Proposal]
 
 def doubt(logits: Float[Array, "*batch values"]) -> Float[Array, "*batch"]:
     """The log-odds against the likeliest value: 1 − confidence, without its rounding to 0."""
+    return doubt_and_rivals(logits)[0]
+
+
+def doubt_and_rivals(
+    logits: Float[Array, "*batch values"],
+) -> tuple[Float[Array, "*batch"], Float[Array, "*batch values"]]:
+    """The `doubt`, and how it is shared among the other values."""
     best = jnp.argmax(logits, -1, keepdims=True) == jnp.arange(logits.shape[-1])
-    return jax.nn.logsumexp(jnp.where(best, RULED_OUT, logits), -1) - logits.max(-1)
+    others = jnp.where(best, RULED_OUT, logits)
+    second = over_values(jnp.maximum, others)
+    odds = jnp.exp(others - second[..., None])
+    total = over_values(jnp.add, odds)
+    return jnp.log(total) + second - over_values(jnp.maximum, logits), odds / total[..., None]
+
+
+def over_values(operation: Any, x: Float[Array, "*batch values"]) -> Float[Array, "*batch"]:
+    """Add up the last axis, or take its maximum. A short one is written out, for a CPU's sake."""
+    if x.shape[-1] > _MOST_WRITTEN_OUT:
+        return x.sum(-1) if operation is jnp.add else x.max(-1)
+    return functools.reduce(operation, jnp.unstack(x, axis=-1))

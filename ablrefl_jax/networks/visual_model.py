@@ -10,13 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ablrefl_jax.compiling import in_full_precision
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.bodies import CandidateBody
 from ablrefl_jax.networks.heads import ReflectionHead
 from ablrefl_jax.networks.images import Images, SymbolReader
 from ablrefl_jax.networks.model import Network
 from ablrefl_jax.networks.proposal import Params, Proposal
 from ablrefl_jax.rules.graph import variable_adjacency
-from ablrefl_jax.rules.types import BLANK, Instance, Rules
+from ablrefl_jax.rules.types import Instance, Rules
 
 Reading = Float[Array, "variables 1+values"]
 """Log-probabilities of the symbols."""
@@ -34,6 +36,7 @@ def evidence(reading: Reading) -> Float[Array, "variables values"]:
     return jnp.logaddexp(reading[:, 1:], reading[:, :1] - jnp.log(reading.shape[-1] - 1))
 
 
+@in_full_precision
 def pencil_marks(rules: Rules, reading: Reading) -> Float[Array, "variables values"]:
     """The log-probability that no variable in a shared constraint shows the value."""
     with jax.ensure_compile_time_eval():
@@ -81,4 +84,4 @@ def make_visual_network(rules: Rules, body: nn.Module | None = None) -> Network:
     def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
         return module.apply({"params": params}, rules, instance, key)  # type: ignore[return-value]
 
-    return Network(init, apply)
+    return Network(jax.jit(init), jax.jit(apply))

@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.networks.proposal import Apply, Params, Proposal
-from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.rules.types import Instance
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import Status, has_solution
 
 
 class ContractError(AssertionError):
@@ -67,7 +67,7 @@ def check_knowledge_base(
     def query(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fixed = np.where(is_open, kept, givens).astype(np.int32)
         kept = np.where(is_open, kept, BLANK).astype(np.int32)
-        status, solution, core, _ = jax.device_get(abduce(instances, kept, 1.0))
+        status, solution, core, *_ = jax.device_get(abduce(instances, kept, 1.0))
         solved, again = has_solution(status), abduce(instances, kept, 1.0)
         refuse((solution != again.solution).any(-1), "the solver's answer varies by call", fixed)
         refuse(

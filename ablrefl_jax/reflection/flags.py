@@ -4,8 +4,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.proposal import Proposal
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask
+from ablrefl_jax.rules.types import Assignment, Instance, Mask
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 
 
@@ -36,6 +37,7 @@ def top_flags(
     return jnp.zeros_like(mask).at[order].set(wanted) & mask
 
 
+@jax.jit
 def fill_budget(
     flag_logits: Float[Array, "variables"], mask: Mask, keep: float
 ) -> Float[Array, "variables"]:
@@ -55,7 +57,7 @@ def fill_budget(
     shift, _ = jax.lax.fori_loop(0, 24, halve, (-reach, reach))
     # The shift's own derivative, by the implicit function theorem.
     slopes = jax.nn.sigmoid(fixed - shift) * jax.nn.sigmoid(shift - fixed) * mask
-    return flag_logits - shift - slopes @ (flag_logits - fixed) / (slopes.sum() + 1e-9)
+    return flag_logits - shift - jnp.sum(slopes * (flag_logits - fixed)) / (slopes.sum() + 1e-9)
 
 
 def sample_flags(

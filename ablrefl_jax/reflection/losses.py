@@ -1,13 +1,18 @@
 """The three losses of Abductive Reflection (Hu et al. 2025, section 3.4)."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
+from ablrefl_jax.compiling import jitted
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.reflection.flags import blank_flagged, with_givens
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance
-from ablrefl_jax.solvers.knowledge import KnowledgeBase
+from ablrefl_jax.reflection.rectification import is_solution
+from ablrefl_jax.rules.types import Assignment, Instance
+from ablrefl_jax.solvers.knowledge import KnowledgeBase, Score
 
 
 def masked_mean(x: Array, mask: Bool[Array, "*shape"]) -> Float[Array, ""]:
@@ -28,11 +33,29 @@ def consistency_gain(
     instance: Instance,
     intuition: Assignment,
     flags: Bool[Array, "samples variables"],
+    label: Assignment | None = None,
 ) -> Float[Array, "samples"]:
-    """The reward ΔCon: how much each draw of flags raises one intuition's score."""
-    intuition = with_givens(instance, intuition)
+    """The reward ΔCon: how much each draw of flags raises one intuition's score.
+
+    A `label` changes no reward. If it is a solution, a draw that agrees with it needs no solver.
+    """
+    return jitted(_gain, knowledge)(instance, intuition, flags, label)
+
+
+def _gain(
+    knowledge: KnowledgeBase,
+    instance: Instance,
+    intuition: Assignment,
+    flags: Bool[Array, "samples variables"],
+    label: Assignment | None,
+) -> Float[Array, "samples"]:
+    intuition, score = with_givens(instance, intuition), knowledge.score
     kept = jnp.concatenate([intuition[None], blank_flagged(intuition, flags & instance.open)])
-    scores = jax.vmap(knowledge.score, (None, 0))(instance, kept)
+    if label is not None and isinstance(score, Score):
+        label = with_givens(instance, label)
+        solution = jnp.where(is_solution(knowledge, instance, label), label, BLANK)
+        score = partial(score, solution=solution)
+    scores = jax.vmap(score, (None, 0))(instance, kept)
     return scores[1:] - scores[0]
 
 

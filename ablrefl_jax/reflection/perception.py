@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.proposal import Proposal
 from ablrefl_jax.networks.visual_model import evidence, pencil_marks
 from ablrefl_jax.reflection.losses import labelled_loss, masked_mean
-from ablrefl_jax.rules.types import BLANK, Assignment, Rules
+from ablrefl_jax.rules.types import Assignment, Rules
 
 
 def reading_loss(rules: Rules, proposal: Proposal, labels: Assignment) -> Float[Array, ""]:

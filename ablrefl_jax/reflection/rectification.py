@@ -1,16 +1,20 @@
 """Repair an intuition with the solver, and vouch for the result."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from ablrefl_jax.compiling import jitted
+from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.reflection.flags import blank_flagged, with_givens
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask
+from ablrefl_jax.rules.types import Assignment, Instance, Mask
+from ablrefl_jax.solvers.abduction import without_cores
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import Abduction, Status, has_solution
+from ablrefl_jax.solvers.types import Abduction
 
 MAX_CALLS = 8
 
@@ -19,7 +23,8 @@ class Rectified(NamedTuple):
     status: Int[Array, "*batch"]  # a Status, for the whole instance
     solution: Int[Array, "*batch variables"]  # BLANK unless SOLVED or OPTIMAL
     flagged: Bool[Array, "*batch variables"]  # the positions first handed to the solver
-    solver_calls: Int[Array, "*batch"]
+    solver_calls: Int[Array, "*batch"]  # 0 if the network's answer stood alone
+    propagations: Int[Array, "*batch"]  # those of the calls that propagation settled on the device
 
 
 class Search(NamedTuple):
@@ -35,7 +40,10 @@ def is_solution(
 ) -> Bool[Array, ""]:
     """Whether an assignment is complete, agrees with the givens and breaks no rule."""
     complete = (assignment != BLANK) & (assignment == with_givens(instance, assignment))
-    return complete.all() & ~knowledge.breaks(instance, assignment)
+    # The check is quicker without blanks.
+    return complete.all() & ~knowledge.breaks(
+        instance, jnp.where(assignment == BLANK, 0, assignment)
+    )
 
 
 @with_own_errors
@@ -56,9 +64,14 @@ def rectify(
     Nothing is taken on trust: a solution is checked against the rules, and INFEASIBLE and OPTIMAL
     come only from the givens alone.
     """
+    return jitted(_rectify, knowledge, bool(once))(instance, intuition, flags)
 
+
+def _rectify(
+    knowledge: KnowledgeBase, once: bool, instance: Instance, intuition: Assignment, flags: Mask
+) -> Rectified:
     def call_solver(search: Search) -> Search:
-        answer = ask_solver(knowledge, instance, search, once)
+        answer = abduce_for(knowledge, once)(instance, search.kept, call_budget(search, once))
         return take_answer(knowledge, instance, search, answer, once)
 
     search = begin_search(knowledge, instance, intuition, flags)
@@ -83,16 +96,20 @@ def begin_search(
         solution=jnp.where(solved, intuition, BLANK),
         flagged=instance.open & (kept == BLANK) & needs_solver,
         solver_calls=jnp.int32(0),
+        propagations=jnp.int32(0),
     )
     return Search(start, kept, needs_solver.astype(jnp.float32))
 
 
-def ask_solver(
-    knowledge: KnowledgeBase, instance: Instance, search: Search, once: bool
-) -> Abduction:
+def abduce_for(knowledge: KnowledgeBase, once: bool) -> Callable[..., Abduction]:
+    """A core only serves the next call."""
+    return without_cores(knowledge.abduce) if once else knowledge.abduce
+
+
+def call_budget(search: Search, once: bool) -> Float[Any, "*batch"]:
     """Guesses get half of what is left, so that the givens alone always get their turn."""
-    share = jnp.where(once | (search.kept == BLANK).all(), 1, 0.5)
-    return knowledge.abduce(instance, search.kept, search.budget * share)
+    shares_it = (search.kept != BLANK).any(-1) & (not once)
+    return search.budget / (1 + shares_it)
 
 
 def take_answer(
@@ -111,7 +128,9 @@ def take_answer(
         no_worse |= solved & (values[0] >= values[1])
     accept = no_worse & (solved | refuted & whole)
     result = jax.tree.map(lambda new, old: jnp.where(accept, new, old), found, before)
-    result = result._replace(solver_calls=before.solver_calls + 1)
+    result = result._replace(
+        solver_calls=before.solver_calls + 1, propagations=before.propagations + answer.propagated
+    )
     core = answer.core & (search.kept != BLANK)
     release_all = ~refuted | ~core.any() | (result.solver_calls >= MAX_CALLS - 1)
     following = Search(

@@ -4,14 +4,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from ablrefl_jax.compiling import jitted
+from ablrefl_jax.constants import BLANK, has_solution
 from ablrefl_jax.networks.proposal import Proposal, doubt
 from ablrefl_jax.reflection.flags import blank_flagged, top_flags
 from ablrefl_jax.reflection.losses import labelled_loss
 from ablrefl_jax.reflection.rectification import is_solution
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance
+from ablrefl_jax.rules.types import Assignment, Instance
+from ablrefl_jax.solvers.abduction import without_cores
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import has_solution
 
 # The most confident share of the open positions that each call may keep.
 _KEPT_SHARES = (1.0, 0.85, 0.7, 0.5, 0.3, 0.15, 0.0)
@@ -26,7 +28,11 @@ def nearest_solution(
 
     Where there are many solutions, an arbitrary one would teach the network only their average.
     """
-    doubts = doubt(jax.lax.stop_gradient(proposal.logits))
+    return jitted(_nearest, knowledge)(instance, jax.lax.stop_gradient(proposal))
+
+
+def _nearest(knowledge: KnowledgeBase, instance: Instance, proposal: Proposal) -> Assignment:
+    doubts, abduce = doubt(proposal.logits), without_cores(knowledge.abduce)
     schedule = _KEPT_SHARES if knowledge.value is None else _KEPT_SHARES_UNDER_OBJECTIVE
     shares = jnp.array(schedule)
 
@@ -43,7 +49,7 @@ def nearest_solution(
     def ask(state: tuple[Array, Assignment]) -> tuple[Array, Assignment]:
         kept = blank_flagged(consistent, top_flags(doubts, instance.open, shares[state[0]]))
         # Under vmap this runs for finished instances too; a budget of 0 skips the solver.
-        answer = knowledge.abduce(instance, kept, searching(state) / len(shares))
+        answer = abduce(instance, kept, searching(state) / len(shares))
         sound = has_solution(answer.status) & is_solution(knowledge, instance, answer.solution)
         return state[0] + 1, jnp.where(sound, answer.solution, BLANK)
 

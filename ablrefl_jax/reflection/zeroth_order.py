@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.constants import has_solution
 from ablrefl_jax.reflection.flags import blank_flagged
 from ablrefl_jax.rules.consistency import violated_constraints
 from ablrefl_jax.rules.types import Assignment, Instance, Mask, Rules
+from ablrefl_jax.solvers.abduction import without_cores
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import has_solution
 
 _REDRAWN = 4
 
@@ -52,8 +53,7 @@ def search_flags(
         violations = violated_constraints(instance.own_rules_or(rules), kept).sum(dtype=float)
         is_new = (flags != flags_of(best.ranks)).any() | (best.tries == 0)
         ask = (violations == 0) & is_new & ~best.completable & mask.any()
-        # Passed as givens, the values cost no search for a core.
-        answer = knowledge.abduce(
+        answer = without_cores(knowledge.abduce)(
             instance._replace(givens=kept), jnp.full_like(kept, -1), ask * 1.0
         )
         return _Best(

@@ -7,8 +7,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from ablrefl_jax.rules.table import literal_table, rows_of, sum_into
-from ablrefl_jax.rules.types import BLANK, Assignment, Rules
+from ablrefl_jax.compiling import largest_in_batch
+from ablrefl_jax.constants import BLANK
+from ablrefl_jax.rules.table import (
+    compiled_for_rules,
+    constraint_table,
+    literal_table,
+    rows_of,
+    sum_into,
+)
+from ablrefl_jax.rules.types import Assignment, Rules
 
 BONUS = 10.0
 """The paper's points for an assignment with no inconsistency at all."""
@@ -30,16 +38,23 @@ def _by_constraint(rules: Rules, terms: Int[Array, "terms *k"]) -> Int[Array, "c
     return sum_into(terms, rules.term_constraint, rules.num_constraints)
 
 
+@compiled_for_rules()
 def _reach(rules: Rules, assignment: Assignment) -> tuple[Int[Array, "constraints"], ...]:
     """Each constraint's least and greatest count, however its undecided literals fall."""
     blank, known = jnp.asarray(assignment) == BLANK, counts(rules, assignment)
 
-    def undecided(extreme: Callable[[Array, int], Array]) -> Array:
+    def undecided(extreme: Callable[[Any, int], Array]) -> Array:
+        if (table := constraint_table(rules)) is not None:
+            columns = zip(*(x.T for x in table), strict=True)
+            return jnp.asarray(
+                sum(rows_of(blank, x) * extreme(weights, 0) for x, weights in columns)
+            )
         is_open = rows_of((blank[:, None] & rules.domains).ravel(), rules.term_literal)
         return _by_constraint(rules, is_open * extreme(rules.term_weight, 0))
 
     # Most checks are of complete assignments.
-    most = jax.lax.cond(blank.any(), lambda: known + undecided(jnp.maximum), lambda: known)
+    has_blanks = largest_in_batch(blank.any())
+    most = jax.lax.cond(has_blanks, lambda: known + undecided(jnp.maximum), lambda: known)
     return known if _only_adds(rules) else known + undecided(jnp.minimum), most
 
 
@@ -102,5 +117,9 @@ def consistency_score(
 def literals_in_violation(rules: Rules, assignment: Assignment) -> Float[Array, "variables values"]:
     """For each literal, true or not, how many violated constraints count it."""
     violated = violated_constraints(rules, assignment).astype(jnp.float32)
+    if (table := literal_table(rules)) is not None:
+        columns = zip(table.constraints.T, table.weights.T != 0, strict=True)
+        total = sum(rows_of(violated, column) * counted for column, counted in columns)
+        return jnp.reshape(total, rules.domains.shape)
     terms = rows_of(violated, rules.term_constraint)
     return sum_into(terms, rules.term_literal, rules.domains.size).reshape(rules.domains.shape)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ablrefl_jax.rules.types import BLANK, Instance, Rules
+from ablrefl_jax.constants import BLANK
+from ablrefl_jax.rules.types import Instance, Rules
 
 
 class Index(dict[Hashable, int]):

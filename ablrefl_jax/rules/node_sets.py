@@ -13,8 +13,9 @@ import jraph
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.rules.consistency import BONUS
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Mask, Rules
+from ablrefl_jax.rules.types import Assignment, Instance, Mask, Rules
 
 PROBLEMS = ("clique", "independent-set")
 CONFLICT_COST = 1.4  # above 1, so that the energy is lowest on a valid set

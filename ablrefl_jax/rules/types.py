@@ -9,8 +9,7 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Bool, Float, Int
 
-BLANK = -1
-"""A variable without a value. Values count from 0."""
+from ablrefl_jax.constants import BLANK
 
 Assignment = Int[Array, "variables"]
 Mask = Bool[Array, "variables"]
@@ -70,6 +69,8 @@ class Instance(NamedTuple):
     rules: Rules | None = None  # its own, in place of shared ones; see `stack_instances`
 
     def own_rules_or(self, shared: Rules) -> Rules:
+        if self.rules is None and shared.domains.ndim > 2:
+            raise ValueError("these instances need their own rules; see stack_instances")
         return shared if self.rules is None else self.rules
 
     @property

@@ -12,7 +12,7 @@ from pysat.solvers import Minisat22
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import assignment_of, encode
-from ablrefl_jax.solvers.sat import Row, search
+from ablrefl_jax.solvers.minisat import Row, search
 
 _CONFLICTS_A_TRY, _TRIES = 200, 100
 

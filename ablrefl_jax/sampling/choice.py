@@ -13,12 +13,12 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from ablrefl_jax.constants import Status
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.sampling.by_solver import OutOfTime, Projection, Rows
 from ablrefl_jax.sampling.extremal import is_extremal
 from ablrefl_jax.sampling.resampling import corrected_nelson, gibbs, nelson, partial_rejection
 from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.types import Status
 
 _FEW, _MANY = 2_000, 200_000  # solutions to enumerate
 _MOST_CELLS = 10**8  # of an enumeration

@@ -7,12 +7,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.compiling import jitted
+from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.reflection.rectification import is_solution
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance
+from ablrefl_jax.rules.types import Assignment, Instance
 from ablrefl_jax.sampling.resampling import Drawn
+from ablrefl_jax.solvers.abduction import without_cores
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import Status, has_solution
 
 NextLogits = Callable[[Assignment, Int[Array, ""]], Float[Array, "values"]]
 """`(the choices so far, a position)` to the logits of its value."""
@@ -34,9 +36,16 @@ def decode(
     softmax, so most positions cost one call of the solver. A call that runs out of budget masks
     its value. `next_logits` must give a logit for every value.
     """
+    return jitted(_decode, knowledge, next_logits)(instance, key)
+
+
+def _decode(
+    knowledge: KnowledgeBase, next_logits: NextLogits, instance: Instance, key: PRNGKeyArray
+) -> Drawn:
+    abduce = without_cores(knowledge.abduce)
     givens = jnp.asarray(instance.givens, jnp.int32)
     nothing = jnp.full_like(givens, BLANK)
-    first = knowledge.abduce(instance, nothing, 1.0)
+    first = abduce(instance, nothing, 1.0)
 
     def choose(position: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
         chosen, witness = so_far
@@ -48,7 +57,7 @@ def decode(
             tried = chosen.at[position].set(order[now.place])
             known = now.witness[position] == tried[position]
             ask = ~now.settled & ~known & ~knowledge.breaks(instance, tried)
-            answer = knowledge.abduce(instance._replace(givens=tried), nothing, ask * 1.0)
+            answer = abduce(instance._replace(givens=tried), nothing, ask * 1.0)
             found = ask & has_solution(answer.status)
             witness = jnp.where(found, answer.solution, now.witness)
             return _Trial(now.place + 1, witness, known | found | (now.place + 1 == len(order)))

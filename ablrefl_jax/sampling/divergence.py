@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from ablrefl_jax.constants import Status
 from ablrefl_jax.sampling.layouts import Logits
 from ablrefl_jax.sampling.resampling import Drawn
-from ablrefl_jax.solvers.types import Status
 
 
 def contrastive_divergence(

@@ -11,10 +11,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
+from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.consistency import breaks_rules
-from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.rules.table import compiled_for_rules
+from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.sampling.layouts import Layout, Logits, any_of, make_layout
-from ablrefl_jax.solvers.types import Status
 
 MAX_ROUNDS, SWEEPS = 1_000, 10
 
@@ -27,6 +28,7 @@ class Drawn(NamedTuple):
 Sampler = Callable[[Rules, Logits, PRNGKeyArray, int], Drawn]
 
 
+@compiled_for_rules("count")
 def nelson(
     rules: Rules, logits: Logits, key: PRNGKeyArray, count: int, max_rounds: int = MAX_ROUNDS
 ) -> Drawn:
@@ -38,6 +40,7 @@ def nelson(
     return _checked(layout, _resample(layout, key, max_rounds, exact=False))
 
 
+@compiled_for_rules("count")
 def partial_rejection(
     rules: Rules, logits: Logits, key: PRNGKeyArray, count: int, max_rounds: int = MAX_ROUNDS
 ) -> Drawn:
@@ -50,6 +53,7 @@ def partial_rejection(
     return _checked(layout, _resample(layout, key, max_rounds, exact=True))
 
 
+@compiled_for_rules("count")
 def corrected_nelson(
     rules: Rules,
     logits: Logits,
@@ -64,6 +68,7 @@ def corrected_nelson(
     return _checked(layout, _sweep(rules, layout, second, state, sweeps))
 
 
+@compiled_for_rules()
 def gibbs(
     rules: Rules,
     logits: Logits,

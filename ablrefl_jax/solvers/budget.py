@@ -19,9 +19,9 @@ class Meter:
     ) -> None:
         self._work = math.inf if work is None else work
         self._seconds = math.inf if seconds is None else seconds
-        self._stop = stop or threading.Event()
+        self._stop = stop
         self._whole: Meter | None = None
-        self._used = 0.0
+        self._used, self._abandoned = 0.0, False
         self._started = time.monotonic()
 
     @property
@@ -43,7 +43,9 @@ class Meter:
 
     @property
     def stopped(self) -> bool:
-        return self._stop.is_set() or (self._whole is not None and self._whole.stopped)
+        if self._abandoned or (self._stop is not None and self._stop.is_set()):
+            return True
+        return self._whole is not None and self._whole.stopped
 
     @property
     def exhausted(self) -> bool:
@@ -61,7 +63,7 @@ class Meter:
         return part
 
     def abandon(self) -> None:
-        self._stop.set()
+        self._abandoned = True
 
     @contextmanager
     def paused(self) -> Iterator[None]:

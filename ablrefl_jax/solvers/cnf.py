@@ -6,12 +6,15 @@ The literal `y[i] == v` is Boolean variable `i * num_values + v + 1`; counters c
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
-from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.constants import BLANK
+
+if TYPE_CHECKING:  # the solver's processes do without JAX
+    from ablrefl_jax.rules.types import Rules
 
 Clause = tuple[int, ...]
 
@@ -29,7 +32,7 @@ class Cnf(NamedTuple):
         return list(itertools.chain(self.structure, *self.groups))
 
 
-def encode(rules: Rules) -> Cnf:
+def encode(rules: "Rules") -> Cnf:
     """Clauses whose models, read on the literals, are exactly the solutions of `rules`."""
     fresh = itertools.count(rules.domains.size + 1)
     domains = np.asarray(rules.domains)

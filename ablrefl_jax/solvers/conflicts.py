@@ -10,11 +10,12 @@ from jaxtyping import Int
 from numpy.typing import ArrayLike
 from pysat.solvers import Minisat22
 
-from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.constants import BLANK, Status
+from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import booleans_of, encode
-from ablrefl_jax.solvers.sat import SatSolver, search
-from ablrefl_jax.solvers.types import Status
+from ablrefl_jax.solvers.minisat import search
+from ablrefl_jax.solvers.sat import SatSolver
 
 _MOST_PAIRS = 1_000
 

@@ -12,10 +12,11 @@ import numpy as np
 from jaxtyping import Float, Int
 from ortools.sat.python import cp_model
 
-from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.constants import BLANK, Status
+from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
-from ablrefl_jax.solvers.types import Abduction, Status
+from ablrefl_jax.solvers.types import Abduction
 
 Row = Int[np.ndarray, "variables"]
 
@@ -32,6 +33,8 @@ class CpSatSolver:
     `work`, in CP-SAT's deterministic time, and `seconds` are the budget of one instance. With
     `seconds` set, an answer can depend on the clock. Its core is all that was kept.
     """
+
+    thread_safe = True
 
     def __init__(
         self, rules: Rules, work: float | None = 10.0, seconds: float | None = None

@@ -9,15 +9,16 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy import sparse
 
+from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.node_sets import breaks_set, chosen_nodes, is_clique, set_score
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance
+from ablrefl_jax.rules.types import Assignment, Instance
+from ablrefl_jax.solvers.abduction import Abduce
 from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.callback import on_host
 from ablrefl_jax.solvers.graph_algorithms import Matrix, clashing_nodes, is_valid
-from ablrefl_jax.solvers.knowledge import KnowledgeBase, abduction_shapes, wants_completion
+from ablrefl_jax.solvers.knowledge import KnowledgeBase, wants_completion
 from ablrefl_jax.solvers.largest_set import complete
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
-from ablrefl_jax.solvers.types import Abduction, Status
+from ablrefl_jax.solvers.types import Abduction
 
 
 def make_graph_knowledge_base(
@@ -32,21 +33,20 @@ def make_graph_knowledge_base(
     check_limits(work, seconds)
     completes = wants_completion(bonus)
 
-    def solve(givens: np.ndarray, kept: np.ndarray, budget: np.ndarray, *graph: Any) -> Abduction:
+    def solve(instances: Any, kept: np.ndarray, budget: np.ndarray) -> Abduction:
+        givens, graph = instances.givens, instances.graph
+        givens = givens if instances.mask is None else np.where(instances.mask, givens, 0)
+        parts = (
+            (graph.senders, graph.receivers) if isinstance(graph, jraph.GraphsTuple) else [graph]
+        )
+
         def answer(row: int, meter: Meter) -> RowAnswer:
-            adjacency = _matrix(givens.shape[1], *(part[row] for part in graph))
+            adjacency = _matrix(givens.shape[1], *(part[row] for part in parts))
             return _abduce(problem, adjacency, givens[row], kept[row], meter)
 
         return answer_rows(answer, budget, givens.shape[1], (work, seconds))
 
-    def abduce(instance: Instance, kept: Assignment, budget: Array | float = 1.0) -> Abduction:
-        graph = instance.graph
-        parts = (
-            (graph.senders, graph.receivers) if isinstance(graph, jraph.GraphsTuple) else [graph]
-        )
-        givens = jnp.where(instance.real, instance.givens, 0).astype(jnp.int32)
-        call = on_host(solve, abduction_shapes(len(givens)))
-        return call(givens, jnp.int32(kept), jnp.float32(budget), *parts)
+    abduce = Abduce(solve, reads=("givens", "mask", "graph"))
 
     def score(instance: Instance, assignment: Assignment) -> Float[Array, ""]:
         if completes:

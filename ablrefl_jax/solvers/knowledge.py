@@ -1,20 +1,22 @@
 """The knowledge base: all that the learning code knows of rules and solvers."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Num
 
+from ablrefl_jax.constants import BLANK, has_solution
 from ablrefl_jax.rules.consistency import BONUS, breaks_rules, consistency_score
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance, Rules
-from ablrefl_jax.solvers.callback import on_host
+from ablrefl_jax.rules.types import Assignment, Instance, Rules
+from ablrefl_jax.solvers.abduction import Abduce, without_cores
+from ablrefl_jax.solvers.callback import one_at_a_time
 from ablrefl_jax.solvers.own_rules import solver_for_each
 from ablrefl_jax.solvers.sat import SatSolver
-from ablrefl_jax.solvers.types import Abduction, Solver, has_solution
+from ablrefl_jax.solvers.types import Abduction, Solver
 
 
 class KnowledgeBase(NamedTuple):
@@ -37,65 +39,92 @@ def make_knowledge_base(
     solver: Solver | None = None,
     bonus: str = "completable",
     make_solver: Callable[[Rules], Solver] | None = None,
+    propagate: bool = True,
 ) -> KnowledgeBase:
     """The knowledge base of shared `rules`, or of a batch's stacked `instances.rules`.
 
     The solver is MiniSAT, or CP-SAT under an objective. Give another as `solver`; or, where each
-    instance has its own rules, as `make_solver`.
+    instance has its own rules, as `make_solver`. It gets only the queries that propagation on the
+    device leaves undecided; without `propagate`, it gets them all.
 
     The score's ten-point bonus goes to an assignment that the solver can complete or, with
     "no-duplicates", to one that breaks no rule yet. Under an objective it grows by ten for each
     largest coefficient that the completion gains, as the paper's does for each node of a set.
     """
     completes, has_objective = wants_completion(bonus), bool(np.asarray(rules.objective).any())
-    make_solver = make_solver or (_cp_sat if has_objective else SatSolver)
+    make = make_solver or (_cp_sat if has_objective else SatSolver)
     is_stacked = np.ndim(rules.domains) > 2
     if is_stacked and solver is not None:
         raise ValueError("one solver cannot serve each instance's own rules: give make_solver")
-    shared = None if is_stacked else solver or make_solver(rules)
-    solve_each = solver_for_each(make_solver)
+    shared = None if is_stacked else solver or make(rules)
+    solve_shared, solve_each = _guarded(shared), solver_for_each(make)
+    if make_solver is not None:
+        solve_each = one_at_a_time(solve_each)
 
-    def rules_of(instance: Instance) -> Rules:
-        if is_stacked and instance.rules is None:
-            raise ValueError("these instances need their own rules; see stack_instances")
-        return instance.own_rules_or(rules)
+    def on_host(instances: Instance, kept: np.ndarray, budget: np.ndarray) -> Abduction:
+        query = np.asarray(instances.givens), kept, budget
+        if instances.rules is None:
+            return solve_shared(*query)
+        return solve_each(instances.rules, *query)
 
-    def value(instance: Instance, assignment: Assignment) -> Num[Array, ""]:
-        own = rules_of(instance)
-        return jnp.sum(own.objective * (assignment[:, None] == jnp.arange(own.num_values)))
+    abduce = Abduce(on_host, ("givens", "rules"), rules, propagate)
+    score = Score(
+        rules,
+        without_cores(abduce) if completes else None,
+        has_objective,
+        # A label shows that there is a solution, but not that it is the best or the only one.
+        trusts_labels=propagate
+        and not has_objective
+        and (shared is not None or make_solver is None)
+        and not getattr(shared, "only_unique", False),
+    )
+    value = partial(_value, rules) if has_objective else None
+    return KnowledgeBase(partial(_breaks, rules), score, abduce, value)
 
-    def breaks(instance: Instance, assignment: Assignment) -> Bool[Array, ""]:
-        return breaks_rules(rules_of(instance), assignment)
 
-    def abduce(instance: Instance, kept: Assignment, budget: Array | float = 1.0) -> Abduction:
-        shape = (rules_of(instance).num_variables,)
-        if jnp.shape(instance.givens) != shape or jnp.shape(kept) != shape:
-            raise ValueError(
-                f"abduce takes one instance of shape {shape}, not {jnp.shape(instance.givens)} "
-                f"with kept values of shape {jnp.shape(kept)}; use jax.vmap for a batch"
-            )
-        arrays, structure = jax.tree.flatten(instance.rules)
-        solve: Any = partial(solve_each, structure) if arrays else shared
-        query = jnp.int32(instance.givens), jnp.int32(kept), jnp.float32(budget)
-        return on_host(solve, abduction_shapes(*shape))(*query, *arrays)
+@dataclass(frozen=True)
+class Score:
+    """The paper's Con under `Rules`."""
 
-    def score(instance: Instance, assignment: Assignment) -> Float[Array, ""]:
-        own = rules_of(instance)
+    rules: Rules
+    abduce: Callable[..., Abduction] | None  # None if the bonus needs no completion
+    has_objective: bool
+    trusts_labels: bool
+
+    def __call__(
+        self, instance: Instance, assignment: Assignment, solution: Assignment | None = None
+    ) -> Float[Array, ""]:
+        """A known `solution`, or blanks, spares the solver if the assignment is part of it."""
+        own = instance.own_rules_or(self.rules)
         earns, completed = ~breaks_rules(own, assignment), assignment
-        if completes:
+        if self.abduce is not None:
             ask = earns & (assignment == BLANK).any()
-            # Passed as givens, the values cost no search for a core.
+            if solution is not None and self.trusts_labels:
+                fits = (solution != BLANK) & ((assignment == BLANK) | (assignment == solution))
+                ask &= ~fits.all()
             nothing = jnp.full(jnp.shape(assignment), BLANK)
-            answer = abduce(instance._replace(givens=assignment), nothing, ask)
+            answer = self.abduce(instance._replace(givens=assignment), nothing, ask)
             earns = jnp.where(ask, has_solution(answer.status), earns)
             completed = jnp.where(ask, answer.solution, assignment)
         bonus_points = BONUS * earns
-        if has_objective:
-            above_worst = value(instance, completed) - own.objective.min(-1, initial=0).sum()
+        if self.has_objective:
+            worst = own.objective.min(-1, initial=0).sum()
+            above_worst = _value(self.rules, instance, completed) - worst
             bonus_points *= 1 + above_worst / jnp.maximum(abs(own.objective).max(), 1)
         return consistency_score(own, assignment, bonus=0) + bonus_points
 
-    return KnowledgeBase(breaks, score, abduce, value if has_objective else None)
+
+def _breaks(rules: Rules, instance: Instance, assignment: Assignment) -> Bool[Array, ""]:
+    return breaks_rules(instance.own_rules_or(rules), assignment)
+
+
+def _value(rules: Rules, instance: Instance, assignment: Assignment) -> Num[Array, ""]:
+    own = instance.own_rules_or(rules)
+    return jnp.sum(own.objective * (assignment[:, None] == jnp.arange(own.num_values)))
+
+
+def _guarded(solver: Any) -> Solver:
+    return solver if getattr(solver, "thread_safe", False) else one_at_a_time(solver)
 
 
 def _cp_sat(rules: Rules) -> Solver:
@@ -108,13 +137,3 @@ def wants_completion(bonus: str) -> bool:
     if bonus not in ("completable", "no-duplicates"):
         raise ValueError(f"bonus must be 'completable' or 'no-duplicates', not {bonus!r}")
     return bonus == "completable"
-
-
-def abduction_shapes(num_variables: int) -> Abduction:
-    """What a solver's callback returns for one instance."""
-    return Abduction(
-        status=jax.ShapeDtypeStruct((), jnp.int32),
-        solution=jax.ShapeDtypeStruct((num_variables,), jnp.int32),
-        core=jax.ShapeDtypeStruct((num_variables,), jnp.bool),
-        spent=jax.ShapeDtypeStruct((), jnp.float32),
-    )

@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Int
 from scipy import sparse
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.rules.node_sets import is_clique
-from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.graph_algorithms import (
     Matrix,

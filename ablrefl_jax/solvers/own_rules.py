@@ -16,7 +16,7 @@ _SOLVERS_KEPT = 64
 
 
 def solver_for_each(make_solver: Callable[[Rules], Solver]) -> Callable[..., Abduction]:
-    """`(structure, givens, kept, budget, *each row's rule arrays) -> Abduction`, on NumPy."""
+    """`(stacked rules, givens, kept, budget) -> Abduction`, on NumPy."""
 
     @functools.lru_cache(_SOLVERS_KEPT)
     def solver_of(
@@ -25,13 +25,8 @@ def solver_for_each(make_solver: Callable[[Rules], Solver]) -> Callable[..., Abd
         arrays = [np.frombuffer(data, dtype).reshape(shape) for data, dtype, shape in contents]
         return make_solver(jax.tree.unflatten(structure, arrays))
 
-    def solve(
-        structure: Any,
-        givens: np.ndarray,
-        kept: np.ndarray,
-        budget: np.ndarray,
-        *arrays: np.ndarray,
-    ) -> Abduction:
+    def solve(rules: Rules, givens: np.ndarray, kept: np.ndarray, budget: np.ndarray) -> Abduction:
+        arrays, structure = jax.tree.flatten(rules)
         answers = unanswered(*givens.shape)
         rows_of = defaultdict(list)
         for row in np.flatnonzero(budget > 0):

@@ -1,5 +1,6 @@
 """A knowledge base from plain Python functions around any solver."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from ablrefl_jax.compiling import jitted
+from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.rules.consistency import BONUS
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance
-from ablrefl_jax.solvers.callback import on_host
+from ablrefl_jax.rules.types import Assignment, Instance
+from ablrefl_jax.solvers.abduction import Abduce
+from ablrefl_jax.solvers.callback import on_host_if, one_at_a_time
+from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import Abduction, Status, has_solution
+from ablrefl_jax.solvers.rows import unanswered
+from ablrefl_jax.solvers.types import Abduction
 
 HostFunction = Callable[[Instance, np.ndarray], Any]
 
@@ -27,7 +33,8 @@ def knowledge_from_python(
     gave up. `value` is an objective to maximise. They are called one at a time, and must be pure.
     """
 
-    def completion(instance: Instance, fixed: np.ndarray) -> tuple[Any, Any]:
+    def completion(instance: Instance, kept: np.ndarray) -> tuple[Any, Any]:
+        fixed = np.where(instance.givens == BLANK, kept, instance.givens)
         found = complete(instance, fixed)
         if found is None or found is Status.UNKNOWN:
             return Status.INFEASIBLE if found is None else Status.UNKNOWN, BLANK
@@ -35,22 +42,16 @@ def knowledge_from_python(
             raise ValueError(f"complete returned the shape {np.shape(found)}, not {fixed.shape}")
         return Status.SOLVED, found
 
-    def abduce(instance: Instance, kept: Assignment, budget: Array | float = 1.0) -> Abduction:
-        free = instance.givens == BLANK
-        empty = np.int32(Status.UNKNOWN), np.full(len(kept), BLANK, np.int32)
-        fixed = jnp.where(free, kept, instance.givens)
-        status, solution = _each(completion, empty, instance, fixed, jnp.asarray(budget) > 0)
-        core = free & (kept != BLANK) & (status == Status.INFEASIBLE)
-        return Abduction(status, solution, core, jnp.float32(0))
+    def solve(instances: Instance, kept: np.ndarray, _: np.ndarray) -> Abduction:
+        answers = unanswered(*kept.shape)
+        for row, found in enumerate(_each(completion, instances, kept)):
+            answers.status[row], answers.solution[row] = found
+        refuted = answers.status[:, None] == Status.INFEASIBLE
+        return answers._replace(core=(instances.givens == BLANK) & (kept != BLANK) & refuted)
 
-    def lifted(function: HostFunction, empty: Any) -> Callable[..., Array]:
-        def call(instance: Instance, assignment: Assignment, ask: Any = True) -> Array:
-            return _each(lambda *row: (function(*row),), (empty,), instance, assignment, ask)[0]
-
-        return call
-
-    broken = lifted(breaks, np.False_)
-    worth = None if value is None else lifted(value, np.float32(0))
+    abduce = Abduce(solve)
+    broken = with_own_errors(jitted(_on_host, breaks, np.False_))
+    worth = None if value is None else with_own_errors(jitted(_on_host, value, np.float32(0)))
 
     def score(instance: Instance, assignment: Assignment) -> Float[Array, ""]:
         answer = abduce(instance, assignment, ~broken(instance, assignment))
@@ -63,19 +64,20 @@ def knowledge_from_python(
     return KnowledgeBase(broken, score, abduce, worth)
 
 
-def _each(
-    function: HostFunction, empty: tuple[Any, ...], instance: Instance, assignment: Array, ask: Any
-) -> Any:
-    """`function` on the host for each row that asks; `empty` for the others."""
-    leaves, structure = jax.tree.flatten(instance)
+def _on_host(
+    function: HostFunction, empty: Any, instance: Instance, assignment: Array, ask: Any = True
+) -> Array:
+    """`function` for each row that asks; `empty` for the others."""
 
-    def batched(asks: np.ndarray, assignments: np.ndarray, *arrays: np.ndarray) -> Any:
-        results = tuple(np.repeat(np.asarray(x)[None], len(asks), 0) for x in empty)
-        for row in np.flatnonzero(asks):
-            one = jax.tree.unflatten(structure, [array[row] for array in arrays])
-            for result, part in zip(results, function(one, assignments[row]), strict=True):
-                result[row] = part
-        return results
+    def on_rows(*rows: Any) -> tuple[list[Any]]:
+        return (_each(function, *rows),)
 
-    shapes = tuple(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in empty)
-    return on_host(batched, shapes)(ask, jnp.int32(assignment), *leaves)
+    return on_host_if(jnp.asarray(ask), on_rows, (empty,), instance, jnp.int32(assignment))[0]
+
+
+@one_at_a_time
+def _each(function: HostFunction, instances: Instance, assignments: np.ndarray) -> list[Any]:
+    return [
+        function(jax.tree.map(operator.itemgetter(row), instances), assignment)
+        for row, assignment in enumerate(assignments)
+    ]

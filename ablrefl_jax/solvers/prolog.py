@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.constants import BLANK, Status
+from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.idle import Idle
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
-from ablrefl_jax.solvers.types import Abduction, Status
+from ablrefl_jax.solvers.types import Abduction
 
 _PROGRAM = Path(__file__).with_name("abduce.pl")
 _NO_LIMIT = 2**60
@@ -27,6 +28,8 @@ class PrologSolver:
     `inferences` and `seconds` are the budget of one instance. Its core is all the kept values.
     A `swipl` that is missing or dies raises `OSError`.
     """
+
+    thread_safe = True
 
     def __init__(
         self, rules: Rules, inferences: int | None = 10**9, seconds: float | None = None

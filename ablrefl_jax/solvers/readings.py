@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.sat import Row, SatSolver
-from ablrefl_jax.solvers.types import Status
+from ablrefl_jax.solvers.minisat import Row
+from ablrefl_jax.solvers.sat import SatSolver
 
 AMBIGUITY = 10.0
 """What several solutions cost a reading, in nats."""

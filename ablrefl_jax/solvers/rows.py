@@ -1,6 +1,5 @@
 """Spread the rows of a solver's batch over all cores."""
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,9 +8,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.constants import BLANK, Status
+from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.types import Abduction, Status
+from ablrefl_jax.solvers.types import Abduction
 
 RowAnswer = tuple[Status, Any, Any]
 """The status, the solution or BLANK, and the positions in the core."""
@@ -23,10 +23,11 @@ def answer_rows(
     num_variables: int,
     limits: tuple[float | None, float | None],
     head_start: float = 0.0,
+    threads: int | None = None,
 ) -> Abduction:
     """Call `answer(row, meter)` for each row that has a budget: a share of the `Meter` limits.
 
-    One thread has `head_start` seconds before the others join it.
+    One thread has `head_start` seconds before the others, by default one a core, join it.
     """
     answers = unanswered(len(budget), num_variables)
     rows = np.flatnonzero(budget > 0).tolist()
@@ -45,9 +46,10 @@ def answer_rows(
         if not finished.wait(head_start):
             work()
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    threads = threads or usable_cores()
+    with ThreadPoolExecutor(threads) as pool:
         try:
-            helpers = [pool.submit(help_later) for _ in rows[1 : usable_cores()]]
+            helpers = [pool.submit(help_later) for _ in rows[1:threads]]
             # Never on the main thread, where MiniSAT would take over the SIGINT handler.
             if threading.current_thread() is threading.main_thread():
                 pool.submit(work).result()
@@ -69,15 +71,10 @@ def unanswered(rows: int, num_variables: int) -> Abduction:
         solution=np.full((rows, num_variables), BLANK, np.int32),
         core=np.zeros((rows, num_variables), bool),
         spent=np.zeros(rows, np.float32),
+        propagated=np.zeros(rows, bool),
     )
 
 
 def check_limits(*limits: float | None) -> None:
     if any(limit is not None and not limit > 0 for limit in limits):
         raise ValueError("a solver's limits must be positive, or None for no limit")
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -16,6 +16,7 @@ class Answer:
     intuition: list[Any]
     flagged: list[Any]
     solver_calls: int
+    propagations: int | None = None  # on boards: those of the calls that propagation settled
     conflict: Conflict | None = None
     objective: int | None = None
     bound: int | None = None
@@ -32,7 +33,11 @@ class Answer:
 
     @property
     def calls_in_words(self) -> str:
-        return f"{self.solver_calls:,} solver call{'s' * (self.solver_calls != 1)}"
+        calls = f"{self.solver_calls:,} solver call{'s' * (self.solver_calls != 1)}"
+        if not self.propagations:
+            return calls
+        some = "" if self.propagations == self.solver_calls else f"{self.propagations:,} "
+        return f"{calls}, {some}settled by propagation"
 
     @property
     def marked(self) -> list[int]:
@@ -46,6 +51,8 @@ class Answer:
     def as_json(self) -> dict[str, Any]:
         names = ("status", "solution", "intuition", "flagged", "solver_calls")
         fields = {name: getattr(self, name) for name in names}
+        if self.propagations is not None:
+            fields["propagations"] = self.propagations
         if self.conflict:
             fields["conflict"] = self.conflict._asdict()
         if self.symbols:

@@ -40,6 +40,15 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
     "equation": {"cnn": {**_READER, "batch_size": 96, "steps": 500}, "dinov2": _PROBE},
 }
 
+# A step costs an accelerator little more for a larger batch. The tasks that are left out wait for
+# the host's solver on every row.
+ON_ACCELERATOR: dict[tuple[str, str], dict[str, Any]] = {
+    ("sudoku", "compact"): {"batch_size": 128, "steps": 1000, "learning_rate": 0.02},
+    ("sudoku", "paper"): {"batch_size": 128, "steps": 15_625},  # 100 passes over 20,000 boards
+    ("visual-sudoku", "compact"): {"batch_size": 32},
+    ("visual-sudoku", "paper"): {"batch_size": 32},
+}
+
 ARITHMETIC = ("addition", "formula", "equation")
 _REFLECTIVE = tuple(task for task in DEFAULTS if task not in ARITHMETIC)
 
@@ -55,7 +64,7 @@ MODULES = {
 TAKEN_BY = {
     "max_rounds": ("sudoku",),
     "attempt_rounds": ("sudoku",),
-    "draw": ("sudoku", "visual-sudoku"),
+    **dict.fromkeys(("draw", "no_propagation"), ("sudoku", "visual-sudoku")),
     **dict.fromkeys(("examples", "distortion"), ("visual-sudoku", *ARITHMETIC)),
     **dict.fromkeys(("method", "beam", "theta"), ARITHMETIC),
     **dict.fromkeys(("solver", "width", "rounds", "keep", "samples"), _REFLECTIVE),
@@ -91,6 +100,10 @@ def with_max_rounds(config: TrainConfig, max_rounds: int | None) -> TrainConfig:
     return dataclasses.replace(config, max_rounds=max_rounds)
 
 
+def in_one_stage(config: TrainConfig) -> TrainConfig:
+    return dataclasses.replace(config, max_rounds=None)
+
+
 def in_one_pass(config: TrainConfig) -> TrainConfig:
     """The first attempt alone: no hunches and no restarts."""
     if config.max_rounds is None:
@@ -98,7 +111,9 @@ def in_one_pass(config: TrainConfig) -> TrainConfig:
     return dataclasses.replace(config, max_rounds=config.attempt_stages * config.rounds)
 
 
-def make_config(task: str, body: str | None = None, **settings: Any) -> TrainConfig:
+def make_config(
+    task: str, body: str | None = None, accelerator: bool = False, **settings: Any
+) -> TrainConfig:
     """The defaults of `task` and `body`, changed by the settings that are not None.
 
     `labels` may be "all".
@@ -107,9 +122,10 @@ def make_config(task: str, body: str | None = None, **settings: Any) -> TrainCon
     body = body or next(iter(bodies))
     if body not in bodies:
         raise InputError(f"{task} has no body {body!r}; choose from {', '.join(bodies)}")
+    defaults = bodies[body] | (ON_ACCELERATOR.get((task, body), {}) if accelerator else {})
     chosen = {name: value for name, value in settings.items() if value is not None}
     if chosen.get("labels") == "all":
         chosen["labels"] = None
     if "steps" not in chosen:  # pretraining comes on top
-        chosen["steps"] = bodies[body]["steps"] + max(chosen.get("pretrain_steps", 0), 0)
-    return TrainConfig(task=task, body=body, **{**bodies[body], **chosen})
+        chosen["steps"] = defaults["steps"] + max(chosen.get("pretrain_steps", 0), 0)
+    return TrainConfig(task=task, body=body, **defaults | chosen)

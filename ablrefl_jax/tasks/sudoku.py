@@ -3,8 +3,10 @@
 import functools
 import itertools
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +16,24 @@ import numpy as np
 import optax
 from jaxtyping import Array, Int, PRNGKeyArray
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.formats.sudoku import Examples, read_with_symbols
+from ablrefl_jax.hardware import on_accelerator, usable_cores
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
 from ablrefl_jax.networks.model import Network, make_network
 from ablrefl_jax.networks.proposal import Params, Proposal
 from ablrefl_jax.reflection.targets import solver_labelled_loss
-from ablrefl_jax.rules.types import BLANK, Instance, Rules
-from ablrefl_jax.solvers.conflicts import make_explainer
-from ablrefl_jax.solvers.knowledge import make_knowledge_base
+from ablrefl_jax.rules.types import Instance, Rules
+from ablrefl_jax.solvers.conflicts import Conflict, make_explainer
+from ablrefl_jax.solvers.knowledge import KnowledgeBase, make_knowledge_base
 from ablrefl_jax.solvers.prolog import PrologSolver
 from ablrefl_jax.solvers.sat import SatSolver
-from ablrefl_jax.solvers.types import Status
 from ablrefl_jax.tasks.answer import Answer
+from ablrefl_jax.tasks.board_answers import BoardAnswers
 from ablrefl_jax.tasks.defaults import in_turn
-from ablrefl_jax.tasks.sudoku_puzzles import generate_sudoku, sudoku_rules
+from ablrefl_jax.tasks.sudoku_puzzles import generate_sudoku, random_symmetry, sudoku_rules
 from ablrefl_jax.tasks.task import (
     TEST_SEED,
     Progress,
@@ -45,6 +49,7 @@ from ablrefl_jax.training.data import batch_sampler, is_labelled, limit_labels, 
 from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.evaluation import evaluate, standard_methods
 from ablrefl_jax.training.inference import make_batch_solver
+from ablrefl_jax.training.parallel import one_ahead
 from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import Batch, TrainStep, make_train_step
 
@@ -77,7 +82,9 @@ class Sudoku:
             "sha256": fingerprint(examples),
         }
         batch_at = batch_sampler(examples, config.batch_size, config.seed)
-        return TrainingData(description, batch_at, functools.partial(self.train_step, config))
+        if config.body == "paper":  # the compact body is blind to these symmetries
+            batch_at = partial(_shuffled, batch_at, config.seed)
+        return TrainingData(description, batch_at, partial(self.train_step, config))
 
     def init(self, config: TrainConfig, key: PRNGKeyArray) -> Params:
         return network_for(config, 9).init(key, Instance(jnp.full(81, BLANK)))
@@ -107,11 +114,14 @@ class Sudoku:
 
     def solve(
         self, config: TrainConfig, params: Params, path: str, options: SolveOptions
-    ) -> Iterator[Answer]:
-        solver_for = functools.cache(functools.partial(make_board_solver, config, params, options))
-        typed = path == "-" and sys.stdin.isatty()
-        for examples, symbols in read_with_symbols(path, 1 if typed else 1024, with_labels=False):
-            yield from solver_for(len(symbols))(examples.givens, symbols)
+    ) -> Iterator[BoardAnswers]:
+        solver_for = functools.cache(partial(make_board_solver, config, params, options))
+        # A pipe's next boards may be long in coming, and must not hold up the answers so far.
+        is_file = Path(path).is_file()
+        size = 1 if path == "-" and sys.stdin.isatty() else _boards_a_batch(is_file)
+        batches = read_with_symbols(path, size, with_labels=False)
+        jobs = (partial(solver_for(len(symbols)), x.givens, symbols) for x, symbols in batches)
+        return (one_ahead if is_file else map)(operator.call, jobs)
 
     def trial(self, config: TrainConfig, params: Params, request: Request) -> Trial:
         path, most = request.source.data, request.most
@@ -130,14 +140,14 @@ class Sudoku:
 
         def measure(keeps: Sequence[float]) -> dict[str, Any]:
             rules = _rules(side)
-            knowledge = make_knowledge_base(rules, SatSolver(rules, None, request.time_limit))
+            knowledge = _knowledge(side, "minisat", request.time_limit, request.propagate)
             apply = for_inference(network_for(config, side), knowledge, config)
             every = itertools.chain([first], [] if most else (batch for batch, _ in parts))
             methods = standard_methods(rules, knowledge, keeps)
             return evaluate(rules, knowledge, apply, params, every, request.advance, methods)
 
         def answers() -> Iterator[Answer]:
-            options = SolveOptions(False, "minisat", request.time_limit)
+            options = SolveOptions(False, "minisat", request.time_limit, halt_early=False)
             solve = make_board_solver(config, params, options, side)
             each = (solve(np.asarray(x.instances.givens), symbols) for x, symbols in held)
             return itertools.islice(itertools.chain.from_iterable(each), most)
@@ -151,35 +161,44 @@ TASK = Sudoku()
 def network_for(config: TrainConfig, side: int) -> Network:
     if config.body == "paper" and side != 9:
         raise InputError(f"the paper's body is for 9×9 boards, not {side}×{side}")
-    return make_network(_rules(side), BODIES[config.body](config.width, config.rounds))
+    return _network(config.body, config.width, config.rounds, side)
+
+
+@functools.cache  # the same functions find their compiled programs again
+def _network(body: str, width: int, rounds: int, side: int) -> Network:
+    return make_network(_rules(side), BODIES[body](width, rounds))
+
+
+def _knowledge(side: int, solver: str, seconds: float, propagate: bool) -> KnowledgeBase:
+    rules = _rules(side)
+    return make_knowledge_base(rules, SOLVERS[solver](rules, None, seconds), propagate=propagate)
 
 
 def make_board_solver(
     config: TrainConfig, params: Params, options: SolveOptions, side: int
-) -> Callable[[Int[np.ndarray, "boards cells"], list[str]], Iterator[Answer]]:
+) -> Callable[[Int[np.ndarray, "boards cells"], list[str]], BoardAnswers]:
     """Build `solve(givens, symbols)` for boards of one size."""
-    rules = _rules(side)
-    knowledge = make_knowledge_base(rules, SOLVERS[options.solver](rules, None, options.time_limit))
+    knowledge = _knowledge(side, options.solver, options.time_limit, options.propagate)
     apply = for_inference(network_for(config, side), knowledge, config)
-    solver = make_batch_solver(apply, params, knowledge, options.once)
-    explain = make_explainer(rules)
+    solver = make_batch_solver(
+        apply, params, knowledge, options.once, halt_early=options.halt_early
+    )
+    find_conflict = make_explainer(_rules(side))
 
-    def solve(boards: Int[np.ndarray, "boards cells"], symbols: list[str]) -> Iterator[Answer]:
-        intuition, result = solver(Instance(boards))  # type: ignore[arg-type]
-        for row, status in enumerate(map(Status, result.status)):
-            infeasible = status == Status.INFEASIBLE
-            yield Answer(
-                status=status.name.lower(),
-                solution=_digits(result.solution[row]) if status == Status.SOLVED else None,
-                intuition=_digits(intuition[row]),
-                flagged=np.flatnonzero(result.flagged[row]).tolist(),
-                solver_calls=int(result.solver_calls[row]),
-                conflict=explain(boards[row], options.time_limit) if infeasible else None,
-                symbols=None if symbols[-1] == str(side) else symbols,
-                givens=_digits(boards[row]),
-            )
+    def explain(givens: Int[np.ndarray, "cells"]) -> Conflict:
+        return find_conflict(givens, options.time_limit)
+
+    def solve(boards: Int[np.ndarray, "boards cells"], symbols: list[str]) -> BoardAnswers:
+        intuitions, results = solver(Instance(boards))  # type: ignore[arg-type]
+        own_symbols = None if symbols[-1] == str(side) else symbols
+        return BoardAnswers(boards, intuitions, results, own_symbols, explain)
 
     return solve
+
+
+def _boards_a_batch(is_file: bool) -> int:
+    """Enough for all the threads of a device."""
+    return 1024 if not is_file else 32_768 if on_accelerator() else 2048 * usable_cores()
 
 
 @functools.cache
@@ -190,6 +209,17 @@ def _rules(side: int) -> Rules:
 
 def _side(batch: Batch) -> int:
     return math.isqrt(batch.labels.shape[-1])
+
+
+def _shuffled(batch_at: Callable[[int], Batch], seed: int, step: int) -> Batch:
+    """A step's boards with their lines and digits in a new order.
+
+    A network that has learned its boards by heart leaves the reflection no errors to learn from.
+    """
+    batch, generator = batch_at(step), np.random.default_rng([seed, 5, step])
+    cells = random_symmetry(3, generator)
+    digits = np.append(generator.permutation(9), BLANK).astype(np.int8)  # BLANK indexes the last
+    return jax.tree.map(lambda boards: digits[boards[:, cells]], batch)
 
 
 def as_batch(examples: Examples) -> Batch:
@@ -207,8 +237,3 @@ def _of_one_size(config: TrainConfig, path: str, size: int) -> Iterator[tuple[Ba
             raise InputError(f"{display_name(path)} mixes {sizes} boards; only solve takes that")
         network_for(config, _side(batch))  # refuses a size that the body cannot read
         yield batch, symbols
-
-
-def _digits(values: Any) -> list[int]:
-    digits: list[int] = (values + 1).tolist()
-    return digits

@@ -4,10 +4,11 @@ import numpy as np
 from jaxtyping import Bool, Int
 from pysat.solvers import Minisat22
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.formats.sudoku import Examples, sudoku_units
 from ablrefl_jax.rules.builders import all_different
 from ablrefl_jax.rules.packing import make_rules
-from ablrefl_jax.rules.types import BLANK, Rules
+from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.cnf import assignment_of, booleans_of, encode
 
 _PUZZLES_PER_GRID = 50

@@ -14,6 +14,7 @@ from jaxtyping import PRNGKeyArray
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.tasks.answer import Answer
+from ablrefl_jax.tasks.board_answers import BoardAnswers
 from ablrefl_jax.tasks.defaults import DEFAULTS, MODULES
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.loop import make_optimiser
@@ -55,6 +56,7 @@ class Request(NamedTuple):
     time_limit: float = 10.0
     most: int | None = None  # instances, from the first
     advance: Progress = lambda count: None
+    propagate: bool = True  # before the solver
 
 
 class Trial(NamedTuple):
@@ -73,6 +75,8 @@ class SolveOptions(NamedTuple):
     once: bool
     solver: str
     time_limit: float
+    propagate: bool = True  # before the solver
+    halt_early: bool = True  # as in `make_batch_solver`
     # Within this, an interrupt only sets the event, so that a search can give its best so far.
     finishing_first: Callable[[], AbstractContextManager[threading.Event]] = _unstoppable
 
@@ -86,7 +90,7 @@ class Task(Protocol):
 
     def solve(
         self, config: TrainConfig, params: Params, path: str, options: SolveOptions
-    ) -> Iterator[Answer]: ...
+    ) -> Iterator[Answer | BoardAnswers]: ...
 
     def trial(self, config: TrainConfig, params: Params, request: Request) -> Trial: ...
 

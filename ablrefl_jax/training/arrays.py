@@ -17,6 +17,11 @@ def take(tree: PyTree, rows: Any) -> PyTree:
     return jax.tree.map(lambda x: np.asarray(x)[rows], tree)
 
 
+def put(tree: PyTree, rows: Any, values: PyTree) -> None:
+    for whole, part in zip(jax.tree.leaves(tree), jax.tree.leaves(values), strict=True):
+        whole[rows] = part
+
+
 def in_chunks(function: Callable[[np.ndarray], PyTree], rows: np.ndarray, size: int) -> PyTree:
     """`function(rows)`, from calls that all take `size` rows, so that it compiles once."""
     starts, shape = range(0, len(rows), size), (size, *rows.shape[1:])

@@ -15,7 +15,7 @@ from ablrefl_jax.rules.consistency import literals_in_violation
 from ablrefl_jax.rules.types import Assignment, Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.training.arrays import take
-from ablrefl_jax.training.inference import in_batches
+from ablrefl_jax.training.batching import in_batches
 
 Flags = Bool[np.ndarray, "batch variables"]
 Scores = Float[np.ndarray, "batch variables"]
@@ -86,7 +86,7 @@ def by_search(
 ) -> Detector:
     """The original ABL's zeroth-order search, with `queries` tries for each instance."""
     one = partial(search_flags, rules, knowledge, jax.random.key(0), keep, queries)
-    search = in_batches(one, 32, in_turn=False)
+    search = in_batches(one, costly=False)
 
     def detect(findings: Findings) -> Detection:
         flags, calls = np.zeros_like(findings.flaggable), np.zeros(len(findings.intuition), int)

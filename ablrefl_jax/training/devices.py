@@ -12,7 +12,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.solvers.rows import usable_cores
+from ablrefl_jax.hardware import on_accelerator, usable_cores
 
 _MOST_CPU_DEVICES = 8
 # XLA would abort a process in which one device waits 40 s for another's solver, or for Ctrl-Z.
@@ -76,7 +76,7 @@ def over_examples(
             return function(*shared, *example)
 
         loops = in_turn == 1 or 0 < in_turn < len(jax.tree.leaves(batches)[0])
-        if loops and jax.default_backend() == "cpu":
+        if loops and not on_accelerator():
             return jax.lax.map(one, batches, batch_size=None if in_turn == 1 else in_turn)
         return jax.vmap(one)(batches)
 

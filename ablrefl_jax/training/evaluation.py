@@ -1,6 +1,5 @@
 """Measure a network's reflection beside the simple ways to flag that need no learning."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -8,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ablrefl_jax.constants import BLANK, has_solution
 from ablrefl_jax.networks.proposal import Apply, Params, doubt
 from ablrefl_jax.reflection.flags import flaggable, with_givens
 from ablrefl_jax.reflection.rectification import Rectified, is_solution
-from ablrefl_jax.rules.types import BLANK, Instance, Rules
+from ablrefl_jax.rules.types import Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.types import has_solution
 from ablrefl_jax.training.arrays import take
+from ablrefl_jax.training.batching import in_batches
 from ablrefl_jax.training.data import is_labelled
 from ablrefl_jax.training.detectors import (
     Detection,
@@ -25,8 +25,9 @@ from ablrefl_jax.training.detectors import (
     by_reflection,
     by_score,
 )
-from ablrefl_jax.training.inference import in_batches, make_proposer, make_rectifier
+from ablrefl_jax.training.inference import make_proposer, make_rectifier
 from ablrefl_jax.training.step import Batch
+from ablrefl_jax.training.timing import timed
 
 
 class Method(NamedTuple):
@@ -104,9 +105,9 @@ def evaluate(
 
     for index, batch in enumerate(batches):
         instances, labelled = batch.instances, is_labelled(batch)
-        if index == 0:  # compile before any clock runs
+        if index == 0:  # compile on one row, so that little is timed twice
             propose(take(instances, slice(1)))
-        proposal, network_seconds = _timed(propose, instances)
+        proposal, network_seconds = timed(propose, instances)
         intuition = proposal.logits.argmax(-1).astype(np.int32)
         doubts, mask, valid = inspect(instances, proposal.logits)
         findings = Findings(instances, proposal, intuition, doubts, mask)
@@ -114,7 +115,7 @@ def evaluate(
             needing_solver = take(findings, np.argsort(~mask.any(-1), kind="stable")[:1])
             for method in methods.values():
                 method.run(needing_solver)
-        outcomes = {name: _timed(method.run, findings) for name, method in methods.items()}
+        outcomes = {name: timed(method.run, findings) for name, method in methods.items()}
 
         truth = np.asarray(batch.labels)
         if not labelled.all():
@@ -139,6 +140,7 @@ def evaluate(
                 flagged_if_wrong=np.sum(result.flagged & mask),
                 caught=np.sum(result.flagged & errors),
                 calls=result.solver_calls.sum(),
+                propagations=result.propagations.sum(),
                 solver_seconds=seconds,
                 network_seconds=network_seconds * methods[name].uses_network,
             )
@@ -163,11 +165,6 @@ def _inspect(knowledge: KnowledgeBase, instance: Instance, logits: Any) -> Any:
     return doubt(logits), flaggable(knowledge, instance, intuition) & ~hopeless, valid
 
 
-def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return function(*arguments), time.perf_counter() - started
-
-
 def _figures(method: Counter[str], whole: Counter[str]) -> dict[str, float | None]:
     def ratio(part: float, total: float) -> float | None:
         return float(part / total) if total else None
@@ -179,6 +176,7 @@ def _figures(method: Counter[str], whole: Counter[str]) -> dict[str, float | Non
         "recall": ratio(method["caught"], whole["errors"]),
         "precision": ratio(method["caught"], method["flagged"]),
         "solver_calls": ratio(method["calls"], whole["instances"]),
+        "propagations": ratio(method["propagations"], whole["instances"]),
         "network_seconds": float(method["network_seconds"]),
         "solver_seconds": float(method["solver_seconds"]),
     }

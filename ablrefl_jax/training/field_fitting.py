@@ -14,13 +14,13 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from numpy.typing import ArrayLike
 
+from ablrefl_jax.constants import Status
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.rules.consistency import breaks_rules
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.sampling.divergence import contrastive_divergence
 from ablrefl_jax.sampling.layouts import Logits
 from ablrefl_jax.sampling.resampling import Sampler, corrected_nelson, partial_rejection
-from ablrefl_jax.solvers.types import Status
 from ablrefl_jax.training.arrays import fingerprint, take
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import step_generator

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.bodies import CandidateBody
 from ablrefl_jax.networks.model import Network, make_network
 from ablrefl_jax.networks.proposal import Params, Proposal
@@ -16,7 +17,7 @@ from ablrefl_jax.reflection.flags import reflect, top_flags
 from ablrefl_jax.reflection.rectification import Rectified
 from ablrefl_jax.reflection.targets import solver_labelled_loss
 from ablrefl_jax.rules.energy import rules_energy
-from ablrefl_jax.rules.types import BLANK, Instance, Rules
+from ablrefl_jax.rules.types import Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase, make_knowledge_base
 from ablrefl_jax.training.arrays import fingerprint
 from ablrefl_jax.training.config import TrainConfig

@@ -10,6 +10,7 @@ import optax
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.deliberation import Recurrence, fresh_state
 from ablrefl_jax.networks.proposal import Apply, Params, Proposal
 from ablrefl_jax.reflection.flags import fill_budget, reflect, sample_flags, with_givens
@@ -21,13 +22,14 @@ from ablrefl_jax.reflection.losses import (
     saturation_loss,
     size_loss,
 )
-from ablrefl_jax.rules.types import BLANK, Assignment, Instance
+from ablrefl_jax.rules.types import Assignment, Instance
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.training.carrying import Carried, carry, take_up
 from ablrefl_jax.training.devices import over_examples
 
 _BARRIER_WEIGHT = 0.03
 _PRICE_RATE = 1.0
+_LATE_STAGES = 8
 _LOG_PRICE_RANGE = (-7.0, 5.0)
 
 
@@ -126,8 +128,9 @@ def make_train_step(
 
         intuition, flag_logits = proposal.intuition, proposal.flag_logits
         broken = each(knowledge.breaks)(instances, with_givens(instances, intuition))
-        # Only an attempt's last proposal reaches the solver, and late ones are most like it.
-        mask = instances.open & ((broken | has_objective) & (ages >= attempt // 2))[:, None]
+        # Only an attempt's last proposal reaches the host's solver, and late ones are most like it.
+        late = ages >= min(attempt // 2, attempt - _LATE_STAGES)
+        mask = instances.open & ((broken | has_objective) & late)[:, None]
         if has_objective:  # `top_flags` picks the flags, so their level does not matter
             flag_logits = jax.vmap(partial(fill_budget, keep=keep))(flag_logits, mask)
             size = jnp.float32(0)
@@ -138,7 +141,8 @@ def make_train_step(
             flag_logits = fill_budget(flag_logits.ravel(), mask.ravel(), keep).reshape(mask.shape)
             size = optax.huber_loss(masked_mean(proposal.flag_logits - flag_logits, mask))
         flags = jax.vmap(partial(sample_flags, samples=samples))(flag_keys, flag_logits, mask)
-        rewards = each(partial(consistency_gain, knowledge))(instances, intuition, flags)
+        gain = each(partial(consistency_gain, knowledge))
+        rewards = gain(instances, intuition, flags, batch.labels)
         flagged = flags.mean(1) if has_objective else reflect(proposal) & mask
         labelled = labelled_loss(proposal.logits, jnp.where(instances.open, batch.labels, BLANK))
         if reading_loss is not None:

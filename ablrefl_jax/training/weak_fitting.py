@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.images import SymbolReader
 from ablrefl_jax.networks.probes import RowClassifier
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.training.arrays import fingerprint
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end

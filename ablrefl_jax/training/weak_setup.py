@@ -7,7 +7,7 @@ import numpy as np
 import optax
 from jaxtyping import Int
 
-from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import step_generator
 from ablrefl_jax.training.devices import data_mesh

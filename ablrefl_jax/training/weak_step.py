@@ -10,9 +10,9 @@ import optax
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.types import BLANK
-from ablrefl_jax.solvers.callback import on_host
+from ablrefl_jax.solvers.callback import on_host, one_at_a_time
 from ablrefl_jax.training.devices import over_examples
 from ablrefl_jax.training.step import Metrics, TrainStep, minimising
 from ablrefl_jax.weak.candidates import Abducer, Candidates, Listing
@@ -56,7 +56,7 @@ def make_weak_step(
             jax.ShapeDtypeStruct((most, len(labels)), jnp.int16),
             jax.ShapeDtypeStruct((), jnp.int32),
         )
-        listed = on_host(on_numpy, shapes)(place, length, log_probabilities)
+        listed = on_host(one_at_a_time(on_numpy), shapes)(place, length, log_probabilities)
         known = Candidates(jnp.where(jnp.arange(most)[:, None] == 0, labels, BLANK), Listing.WHOLE)
         return jax.tree.map(lambda *each: jnp.where(labels[0] != BLANK, *each), known, listed)
 

@@ -5,12 +5,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.compiling import in_full_precision
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.weak.scores import unit
 
 _COLDNESS = np.geomspace(2, 32, 24, dtype=np.float32)
 
 
+@in_full_precision
 def anneal(
     features: Float[Array, "examples positions width"],
     candidates: Int[Array, "examples candidates positions"],

@@ -1,12 +1,14 @@
 """Choose a candidate for every example together, so that like images get like labels."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.compiling import in_full_precision
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.weak.scores import (
     THETA,
     ClassMoments,
@@ -24,6 +26,8 @@ class _Beam(NamedTuple):
     alive: Bool[Array, "beam"]
 
 
+@partial(jax.jit, static_argnames="width")
+@in_full_precision
 def beam_search(
     features: Float[Array, "examples positions width"],
     log_probabilities: Float[Array, "examples positions symbols"],

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.constants import BLANK
 
 Symbols = tuple[int, ...]
 ResultOf = Callable[[Symbols], Hashable]

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.compiling import in_full_precision
+from ablrefl_jax.constants import BLANK
 
 THETA = 0.96
 
@@ -24,6 +25,7 @@ def unit(features: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]
     return features * jax.lax.rsqrt(jnp.sum(features**2, -1, keepdims=True) + 1e-20)
 
 
+@in_full_precision
 def similarity_score(
     features: Float[Array, "items width"], labels: Int[Array, "items"], symbols: int
 ) -> Float[Array, ""]:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from ablrefl_jax.rules.types import BLANK
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.weak.annealing import anneal
 from ablrefl_jax.weak.beam import beam_search
 from ablrefl_jax.weak.scores import THETA, confidence_score, mixed_score, similarity_score

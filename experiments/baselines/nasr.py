@@ -14,10 +14,10 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
 from ablrefl_jax.formats.sudoku import sudoku_units
+from ablrefl_jax.training.batching import in_batches
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import batch_sampler
 from ablrefl_jax.training.detectors import Findings, Scores
-from ablrefl_jax.training.inference import in_batches
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
 from ablrefl_jax.training.step import minimising
 

@@ -82,7 +82,7 @@ def tables_3_and_9(plan: Plan) -> Table:
     jobs = plan.timing()
     titles = {
         "persistent": "alone, one solver for all boards",
-        "solver": "alone, through the callback",
+        "solver": "alone, as the library calls it",
         "once": "ABL-Refl, its own flags",
         **{f"Reflection at {keep}": f"ABL-Refl, C = {keep}" for keep in (0.7, 0.8, 0.9)},
     }

@@ -75,7 +75,7 @@ def timing(folder: Path, data: str, tested: int, run: str, solvers: Sequence[str
     config, params, _ = load_run(folder.parent / run / "run")
     boards, rows = first_boards(data, "test", tested), {}
     for solver in solvers:
-        knowledge = ar.make_knowledge_base(RULES, SOLVERS[solver](RULES))
+        knowledge = ar.make_knowledge_base(RULES, SOLVERS[solver](RULES), propagate=False)
         methods = standard_methods(RULES, knowledge, KEEPS).items()
         chosen = {x: row for x, row in methods if x in ("solver", "once") or "Reflection at" in x}
         apply, passes = network_for(config, 9).apply, [boards] * _REPEATS

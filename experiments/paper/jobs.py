@@ -101,7 +101,7 @@ def run_job(jobs_folder: Path, job: Job) -> None:
 def _made_on() -> dict[str, Any]:
     import jax
 
-    from ablrefl_jax.solvers.rows import usable_cores
+    from ablrefl_jax.hardware import usable_cores
 
     info, root = Path("/proc/cpuinfo"), Path(__file__).parents[2]
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

@@ -4,8 +4,7 @@ import dataclasses
 import json
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from baselines.common import Baseline
 
 import ablrefl_jax as ar
 from ablrefl_jax.formats.writing import write_whole
+from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.tasks.defaults import make_config
 from ablrefl_jax.tasks.task import Source, TrainingData, initial_state, load_task
@@ -24,6 +24,7 @@ from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.loop import make_optimiser, resumed, train_steps
 from ablrefl_jax.training.runs import open_for_training
 from ablrefl_jax.training.step import TrainState, TrainStep, minimising
+from ablrefl_jax.training.timing import compilations
 from paper.jobs import Result
 
 Probe = Callable[[Params], dict[str, Any]]
@@ -39,22 +40,6 @@ def steps_an_epoch(data: TrainingData) -> float:
     return data.description["examples"] / float(np.mean(sizes))
 
 
-@contextmanager
-def _compiling() -> Iterator[list[float]]:
-    """The seconds of each compilation: a set of graphs needs one for each padded size."""
-    durations = []
-
-    def listen(event: str, seconds: float, **_: Any) -> None:
-        if event.endswith(("backend_compile_duration", "jaxpr_to_mlir_module_duration")):
-            durations.append(seconds)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        yield durations
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
-
-
 def train(
     folder: Path,
     config: TrainConfig,
@@ -68,7 +53,7 @@ def train(
     curve_path, budget = folder / "curve.json", 60 * (minutes or math.inf)
     with (
         open_for_training(folder / "run", config, data.description) as run,
-        _compiling() as compiled,
+        compilations() as compiled,
     ):
         state, rows = resumed(config, step, state, data.batch_at, run), run.metrics()
         saved = json.loads(curve_path.read_bytes()) if curve_path.exists() else []
@@ -112,7 +97,7 @@ def prepare(
     task: str, source: Source, epochs: float | None, **settings: Any
 ) -> tuple[TrainConfig, TrainingData]:
     """As `ablrefl train` does; with `epochs`, for that many in place of the default steps."""
-    config = make_config(task, **settings)
+    config = make_config(task, accelerator=on_accelerator(), **settings)
     data = load_task(task).training_data(config, source, lambda _: None)
     if epochs is None:
         return config, data

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.expressions import Written, read_expressions
 from ablrefl_jax.formats.glyphs import Labelled
 from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.formats.symbol_sets import OTHER, read_symbols
-from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.tasks.arithmetic.knowledge import DIGITS, PROBLEMS
 from ablrefl_jax.tasks.arithmetic.perception import cached_features
 from ablrefl_jax.tasks.arithmetic.signs import draw_signs

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.glyphs import tidy
 from ablrefl_jax.formats.line_pictures import cut_line
@@ -16,7 +17,6 @@ from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.formats.pictures import read_images
 from ablrefl_jax.formats.symbol_sets import OTHER
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.tasks.answer import Answer
 from ablrefl_jax.tasks.arithmetic.examples import Examples
 from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.networks.images import distort
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.tasks.answer import Answer
 from ablrefl_jax.tasks.arithmetic.examples import Examples, abducer_for, compose
 from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS

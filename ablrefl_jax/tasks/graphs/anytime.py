@@ -1,14 +1,16 @@
 """Find a large clique or independent set: by the paper's one call, or for as long as is allowed."""
 
 import math
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from scipy import sparse
 
+from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.formats.graph import Graph
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.rules.types import Instance
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.graph_algorithms import (
     NodeSet,
@@ -19,13 +21,14 @@ from ablrefl_jax.solvers.graph_algorithms import (
 )
 from ablrefl_jax.solvers.independent_sets import Bounded
 from ablrefl_jax.solvers.largest_set import complete, largest_set
-from ablrefl_jax.solvers.types import Status, has_solution
 from ablrefl_jax.tasks.answer import Answer
 from ablrefl_jax.tasks.graphs.local_search import make_burst
+from ablrefl_jax.tasks.graphs.pacing import expected_seconds
 from ablrefl_jax.tasks.graphs.padding import pad_graph
 from ablrefl_jax.tasks.graphs.reflector import (
-    expected_seconds,
+    Reflection,
     reflect_on,
+    reflect_on_all,
     repair_once,
 )
 from ablrefl_jax.training.config import TrainConfig
@@ -36,18 +39,36 @@ _REFLECTING_SHARE = 0.1
 _IF_PROVED = 0.1  # seconds, for an intuition that can only be shown
 
 
-def solve_once(config: TrainConfig, params: Params, graph: Graph, seconds: float) -> Answer:
+def solve_once(
+    config: TrainConfig, params: Params, graphs: Sequence[Graph], seconds: float
+) -> Iterator[Answer]:
     """One pass of the network and at most one solver call. It fails if a conflict is unflagged."""
-    instance = pad_graph(graph)
-    intuition, flags, *_ = reflect_on(config, params, instance, Meter(None, None))
-    result = repair_once(config.task, instance, intuition, flags, seconds)
-    chosen = np.asarray(result.solution) == 1 if has_solution(result.status) else None
-    proved = result.status == Status.OPTIMAL
-    bound = int(np.sum(result.solution == 1)) if proved else _plain_bound(config.task, graph)
-    return _answer(graph, chosen, bound, intuition, flags, int(result.solver_calls))
+    instances = list(map(pad_graph, graphs))
+    intuitions, flags, *_ = zip(*reflect_on_all(config, params, instances), strict=True)
+    repairs = repair_once(config.task, instances, intuitions, flags, seconds)
+    for graph, (chosen, result), *proposed in zip(graphs, repairs, intuitions, flags, strict=True):
+        proved = result.status == Status.OPTIMAL
+        bound = int(np.sum(result.solution == 1)) if proved else _plain_bound(config.task, graph)
+        yield _answer(graph, chosen, bound, proposed[0], proposed[1], int(result.solver_calls))
 
 
-def solve_anytime(config: TrainConfig, params: Params, graph: Graph, meter: Meter) -> Answer:
+def first_passes(
+    config: TrainConfig, params: Params, graphs: Sequence[Graph]
+) -> Sequence[tuple[Instance, Reflection] | None]:
+    """For `solve_anytime`, on small graphs together. One graph alone is left to that."""
+    if len(graphs) == 1:
+        return [None]
+    instances = list(map(pad_graph, graphs))
+    return list(zip(instances, reflect_on_all(config, params, instances), strict=True))
+
+
+def solve_anytime(
+    config: TrainConfig,
+    params: Params,
+    graph: Graph,
+    meter: Meter,
+    first_pass: tuple[Instance, Reflection] | None = None,
+) -> Answer:
     """Search until the best set is proved, or the meter runs out or is stopped.
 
     Greedy's set comes whatever the time. A pass of the network cannot be cut short, so it is left
@@ -57,9 +78,12 @@ def solve_anytime(config: TrainConfig, params: Params, graph: Graph, meter: Mete
     intuition = flags = np.zeros(len(graph.names), bool)
     instance, began = None, meter.elapsed
     affordable = min(meter.seconds_left * 0.6, _IF_PROVED if best.proved else math.inf)
-    if not meter.exhausted and expected_seconds(config, graph.adjacency) < affordable:
-        instance = pad_graph(graph)
-        intuition, flags, *_ = reflect_on(config, params, instance, meter)
+    may_run = first_pass is None and not meter.exhausted
+    if may_run and expected_seconds(config, params, graph.adjacency, meter) < affordable:
+        padded = pad_graph(graph)
+        first_pass = padded, reflect_on(config, params, padded, meter)
+    if first_pass is not None:
+        instance, (intuition, flags, *_) = first_pass
         # An unflagged conflict is what a refuted call would release.
         clashing = clashing_nodes(config.task, graph.adjacency, intuition & ~flags)
         best.repair(intuition, flags | clashing, meter)

@@ -34,5 +34,5 @@ def _solve(problem: str, graph: Any, seconds: float, once: bool, run: str | Path
         raise ValueError(f"time_limit must be a positive number of seconds, not {seconds}")
     graph, trained = as_graph(graph), load_trained(problem, run)
     if once:
-        return solve_once(trained.config, trained.params, graph, seconds)
+        return next(solve_once(trained.config, trained.params, [graph], seconds))
     return solve_anytime(trained.config, trained.params, graph, Meter(None, seconds))

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
+from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.rules.node_sets import conflict_rules, is_clique
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cpsat import optimise
 from ablrefl_jax.solvers.graph_algorithms import NodeSet, conflict_matrix
-from ablrefl_jax.solvers.rows import usable_cores
 from ablrefl_jax.tasks.graphs.local_search import make_burst
 
 MAX_CONFLICTS = 1_000_000

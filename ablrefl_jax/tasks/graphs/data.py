@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.graph import Graph
-from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.solvers.graph_algorithms import NodeSet
 from ablrefl_jax.tasks.graphs.padding import LARGEST_BATCHED, SMALLEST, pad_graph, padded_size
 from ablrefl_jax.training.data import step_generator

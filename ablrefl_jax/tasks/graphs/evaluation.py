@@ -1,6 +1,5 @@
 """Measure a graph network beside the controls, against each graph's proved optimum."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
@@ -12,14 +11,15 @@ from ablrefl_jax.formats.graph import Graph
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.graph_algorithms import NodeSet, greedy, is_valid
-from ablrefl_jax.solvers.types import has_solution
 from ablrefl_jax.tasks.graphs.anytime import solve_anytime
 from ablrefl_jax.tasks.graphs.controls import cpsat_alone, local_search_alone
 from ablrefl_jax.tasks.graphs.labels import best_sets
+from ablrefl_jax.tasks.graphs.pacing import in_groups
 from ablrefl_jax.tasks.graphs.padding import pad_graph
-from ablrefl_jax.tasks.graphs.reflector import reflect_on, repair_once
+from ablrefl_jax.tasks.graphs.reflector import Reflection, reflect_on_all, repair_once
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.detectors import highest
+from ablrefl_jax.training.timing import timed
 
 METHODS = {
     "network": "Network alone",
@@ -41,11 +41,24 @@ class Outcome(NamedTuple):
     network_seconds: float | None = 0.0  # of those; None where it alternates with the search
 
 
+Outcomes = Iterator[tuple[str, Outcome]]
+"""Each method's name with its outcome on a graph. A method's graphs come in order."""
+
+
 def try_methods(
-    config: TrainConfig, params: Params, graph: Graph, seconds: float, keeps: Sequence[float] = ()
-) -> Iterator[tuple[str, Outcome]]:
-    """Each of `METHODS` on one graph, and both rankings at each C in `keeps`."""
-    yield from try_one_call(config, params, graph, seconds, keeps)
+    config: TrainConfig,
+    params: Params,
+    graphs: Sequence[Graph],
+    seconds: float,
+    keeps: Sequence[float] = (),
+) -> Outcomes:
+    """Each of `METHODS`, and both rankings at each C in `keeps`."""
+    yield from try_one_call(config, params, graphs, seconds, keeps)
+    for graph in graphs:
+        yield from _try_searches(config, params, graph, seconds)
+
+
+def _try_searches(config: TrainConfig, params: Params, graph: Graph, seconds: float) -> Outcomes:
     meter = Meter(None, seconds)
     answer = solve_anytime(config, params, graph, meter)
     taken, calls = meter.elapsed, answer.solver_calls
@@ -63,25 +76,37 @@ def try_methods(
 
 
 def try_one_call(
-    config: TrainConfig, params: Params, graph: Graph, seconds: float, keeps: Sequence[float] = ()
-) -> Iterator[tuple[str, Outcome]]:
-    """The methods that take one pass of the network, and no search."""
-    problem, clock = config.task, Meter(None, None)
-    instance = pad_graph(graph)
-    intuition, reflected, *scores = reflect_on(config, params, instance, clock)
-    proposing, every = clock.elapsed, np.ones_like(intuition)
-    yield "network", Outcome(valid_size(problem, graph, intuition), 0, 0, proposing, proposing)
+    config: TrainConfig,
+    params: Params,
+    graphs: Sequence[Graph],
+    seconds: float,
+    keeps: Sequence[float] = (),
+) -> Outcomes:
+    """The methods that take one pass of the network, and no search. The graphs share its time."""
+    problem = config.task
+    instances, padding = timed(lambda: list(map(pad_graph, graphs)))
+    reflections, passing = timed(reflect_on_all, config, params, instances)
+    intuitions, proposing = [x.intuition for x in reflections], (padding + passing) / len(graphs)
+    for graph, intuition in zip(graphs, intuitions, strict=True):
+        yield "network", Outcome(valid_size(problem, graph, intuition), 0, 0, proposing, proposing)
 
-    choices = {"once": reflected, "confidence": highest(scores[1], every, reflected.sum())}
+    choices = [_flag_choices(reflection, keeps) for reflection in reflections]
+    for name in choices[0]:
+        flags = [each[name] for each in choices]
+        repairs, repairing = timed(repair_once, problem, instances, intuitions, flags, seconds)
+        taken = proposing + repairing / len(graphs)
+        for graph, own, (chosen, result) in zip(graphs, flags, repairs, strict=True):
+            size, calls = valid_size(problem, graph, chosen), int(result.solver_calls)
+            yield name, Outcome(size, int(own.sum()), calls, taken, proposing)
+
+
+def _flag_choices(reflection: Reflection, keeps: Sequence[float]) -> dict[str, NodeSet]:
+    _, reflected, *scores = reflection
+    every = np.ones_like(reflected)
+    choices = {"once": reflected, "confidence": highest(reflection.doubts, every, reflected.sum())}
     for (title, score), keep in product(zip(_RANKINGS, scores, strict=True), keeps):
         choices[f"{title} at {keep}"] = highest(score, every, (1 - keep) * len(every) + 1e-4)
-    repair_once(problem, instance, ~every, ~every, seconds)  # to compile
-    for name, flags in choices.items():
-        began = time.monotonic()
-        result = repair_once(problem, instance, intuition, flags, seconds)
-        chosen = np.asarray(result.solution) == 1 if has_solution(result.status) else None
-        size, taken = valid_size(problem, graph, chosen), proposing + time.monotonic() - began
-        yield name, Outcome(size, int(flags.sum()), int(result.solver_calls), taken, proposing)
+    return choices
 
 
 def valid_size(problem: str, graph: Graph, chosen: NodeSet | None) -> int | None:
@@ -97,15 +122,16 @@ def evaluate_graphs(
     seconds: float,
     keeps: Sequence[float] = (),
     advance: Callable[[int], None] = lambda _: None,
-    attempt: Callable[..., Iterator[tuple[str, Outcome]]] = try_methods,
+    attempt: Callable[..., Outcomes] = try_methods,
 ) -> dict[str, Any]:
     """The figures of each method that `attempt` tries, as docs/commands.md defines them."""
     labels = best_sets(config.task, graphs)
     outcomes = defaultdict(list)
-    for graph in graphs:
-        for name, outcome in attempt(config, params, graph, seconds, keeps):
+    for group in in_groups(graphs):
+        for name, outcome in attempt(config, params, group, seconds, keeps):
             outcomes[name].append(outcome)
-        advance(1)
+            if name == "default":
+                advance(1)
     bounds = np.array([label.bound for label in labels])
     nodes = max(sum(len(graph.names) for graph in graphs), 1)
 

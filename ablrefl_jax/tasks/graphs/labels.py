@@ -10,11 +10,11 @@ from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.cache import cache_folder
 from ablrefl_jax.formats.graph import Graph
 from ablrefl_jax.formats.writing import appearing_whole
+from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.graph_algorithms import greedy, node_set
 from ablrefl_jax.solvers.independent_sets import Bounded
 from ablrefl_jax.solvers.largest_set import largest_set
-from ablrefl_jax.solvers.rows import usable_cores
 from ablrefl_jax.training.arrays import fingerprint
 
 WORK = 20.0

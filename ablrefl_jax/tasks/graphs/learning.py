@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.proposal import Proposal
 from ablrefl_jax.reflection.losses import labelled_loss
 from ablrefl_jax.rules.node_sets import chosen_nodes, conflict_sum, is_clique, set_energy
-from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.rules.types import Instance
 from ablrefl_jax.solvers.graph_knowledge import make_graph_knowledge_base
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.tasks.defaults import in_turn

@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.formats.graph import as_graph
-from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.rules.types import Instance
 from ablrefl_jax.solvers.graph_algorithms import core_estimates, triangles
 
 SMALLEST, LARGEST_DENSE = 32, 1024

@@ -1,30 +1,36 @@
-"""A trained graph network with its solver, for one graph at a time."""
+"""A trained graph network with its solver, on a list of graphs or on one."""
 
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
-from scipy import sparse
+from jaxtyping import Array, Float, PRNGKeyArray
 
+from ablrefl_jax.compiling import built_once
+from ablrefl_jax.constants import BLANK, has_solution
 from ablrefl_jax.networks.graph_bodies import GatedGraphBody, NodeBody
 from ablrefl_jax.networks.graph_model import make_graph_network
 from ablrefl_jax.networks.model import Network
-from ablrefl_jax.networks.proposal import Params, doubt
+from ablrefl_jax.networks.proposal import Apply, Params, Proposal, doubt
 from ablrefl_jax.reflection.flags import top_flags
-from ablrefl_jax.reflection.rectification import Rectified, rectify
-from ablrefl_jax.rules.types import BLANK, Instance
+from ablrefl_jax.reflection.rectification import Rectified
+from ablrefl_jax.rules.types import Instance
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.graph_algorithms import NodeSet
 from ablrefl_jax.solvers.graph_knowledge import make_graph_knowledge_base
+from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.tasks.graphs.local_search import compiled
-from ablrefl_jax.tasks.graphs.padding import LARGEST_DENSE, padded_edges, padded_size
+from ablrefl_jax.training.arrays import take
 from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.inference import make_rectifier
+from ablrefl_jax.training.parallel import in_parallel
+from ablrefl_jax.training.proposing import Summarise, propose_all
 
 BODIES = {"compact": NodeBody, "paper": GatedGraphBody}
-_SECONDS_A_NUMBER = 3.5e-9
 
 
 class Reflection(NamedTuple):
@@ -38,11 +44,20 @@ def network_for(config: TrainConfig) -> Network:
     return make_graph_network(config.task, BODIES[config.body](config.width, config.rounds))
 
 
-def expected_seconds(config: TrainConfig, adjacency: sparse.csr_array) -> float:
-    """Roughly what a pass of the network takes on a CPU, with its features."""
-    size = padded_size(adjacency)
-    edges = 0 if size <= LARGEST_DENSE else padded_edges(adjacency, size)
-    return _SECONDS_A_NUMBER * config.rounds * config.width * (edges + config.width * size / 3)
+def reflect_on_all(
+    config: TrainConfig, params: Params, instances: Sequence[Instance]
+) -> list[Reflection]:
+    """One pass of the network on each graph."""
+    apply, summarise = built_once(_first_attempt, config)
+    found = _by_size(in_parallel(partial(propose_all, apply, summarise, params)), instances)
+    return [_unpadded(*pair) for pair in zip(instances, found, strict=True)]
+
+
+def _first_attempt(config: TrainConfig) -> tuple[Apply, Summarise]:
+    def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
+        return network_for(config).apply(params, instance, jax.random.split(key)[0])
+
+    return apply, partial(_summary, config.keep, 0)
 
 
 def reflect_on(
@@ -53,16 +68,15 @@ def reflect_on(
     incumbent: NodeSet | None = None,
     attempt: int = 0,
 ) -> Reflection:
-    """One pass of the network, flagging its own intuition or else `incumbent`.
+    """One pass on one graph, flagging the network's own intuition or else `incumbent`.
 
     Each later `attempt` has other noise and draws its flags at random, so as to try new repairs.
     """
-    nodes, judged = int(instance.real.sum()), np.full(len(instance.givens), BLANK, np.int32)
+    judged = np.full(len(instance.givens), BLANK, np.int32)
     if incumbent is not None:
-        judged[:nodes] = incumbent
+        judged[: len(incumbent)] = incumbent
     arguments = params, instance, judged, attempt
-    result = compiled(_reflect, meter, config, *arguments)(*arguments)
-    return Reflection(*(np.asarray(each)[:nodes] for each in result))
+    return _unpadded(instance, compiled(_reflect, meter, config, *arguments)(*arguments))
 
 
 @partial(jax.jit, static_argnums=0)
@@ -71,31 +85,55 @@ def _reflect(
 ) -> tuple[Array, ...]:
     network_key, flag_key = jax.random.split(jax.random.key(attempt))
     apply: Any = network_for(config).apply
-    proposal = apply(params, instance, network_key, judged)
     chance = jnp.where(attempt > 0, jax.random.logistic(flag_key, judged.shape), 0)
-    return (
-        proposal.intuition == 1,
-        top_flags(proposal.flag_logits + chance, instance.open, config.keep),
-        proposal.flag_logits,
-        doubt(proposal.logits),
-    )
+    return _summary(config.keep, chance, instance, apply(params, instance, network_key, judged))
+
+
+def _summary(
+    keep: float, chance: Array | float, instance: Instance, proposal: Proposal
+) -> tuple[Array, ...]:
+    flags = top_flags(proposal.flag_logits + chance, instance.open, keep)
+    return proposal.intuition == 1, flags, proposal.flag_logits, doubt(proposal.logits)
+
+
+def _unpadded(instance: Instance, summary: Sequence[Any]) -> Reflection:
+    return Reflection(*(np.asarray(each)[: int(instance.real.sum())] for each in summary))
 
 
 def repair_once(
-    problem: str, instance: Instance, intuition: NodeSet, flags: NodeSet, seconds: float
-) -> Rectified:
-    """The paper's one solver call, through the callback."""
-    padding = (0, len(instance.givens) - len(flags))
-    result = _repair_once(
-        problem, seconds, instance, *(np.pad(x, padding) for x in (intuition, flags))
-    )
-    status, solution, flagged, calls = jax.device_get(result)
-    return Rectified(status, solution[: len(flags)], flagged[: len(flags)], calls)
+    problem: str,
+    instances: Sequence[Instance],
+    intuitions: Sequence[NodeSet],
+    flags: Sequence[NodeSet],
+    seconds: float,
+) -> list[tuple[NodeSet | None, Rectified]]:
+    """The paper's one solver call on each graph: the set, if there is one, and the whole result."""
+
+    def padded(sets: Sequence[NodeSet]) -> list[NodeSet]:
+        pairs = zip(sets, instances, strict=True)
+        return [np.pad(nodes, (0, len(each.givens) - len(nodes))) for nodes, each in pairs]
+
+    rectify = make_rectifier(built_once(_knowledge, problem, seconds), once=True)
+    results = _by_size(rectify, instances, padded(intuitions), padded(flags))
+    return [
+        (result.solution[: len(nodes)] == 1 if has_solution(result.status) else None, result)
+        for result, nodes in zip(results, flags, strict=True)
+    ]
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _repair_once(
-    problem: str, seconds: float, instance: Instance, intuition: Array, flags: Array
-) -> Rectified:
-    knowledge = make_graph_knowledge_base(problem, work=None, seconds=seconds)
-    return rectify(knowledge, instance, intuition.astype(jnp.int32), flags, once=True)
+def _knowledge(problem: str, seconds: float) -> KnowledgeBase:
+    return make_graph_knowledge_base(problem, work=None, seconds=seconds)
+
+
+def _by_size(function: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
+    """A function of batches on each row of `columns`. Those of one padded size go together."""
+    rows = list(zip(*columns, strict=True))
+    groups = defaultdict(list)
+    results: dict[int, Any] = {}
+    for number, row in enumerate(rows):
+        groups[tuple(np.shape(x) for x in jax.tree.leaves(row))].append(number)
+    for numbers in groups.values():
+        batch = jax.tree.map(lambda *each: np.stack(each), *(rows[x] for x in numbers))
+        found = function(*batch)
+        results |= {number: take(found, place) for place, number in enumerate(numbers)}
+    return [results[number] for number in range(len(rows))]

@@ -16,12 +16,13 @@ from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.tasks.answer import Answer
-from ablrefl_jax.tasks.graphs.anytime import solve_anytime, solve_once
+from ablrefl_jax.tasks.graphs.anytime import first_passes, solve_anytime, solve_once
 from ablrefl_jax.tasks.graphs.data import graph_sampler, split
 from ablrefl_jax.tasks.graphs.evaluation import evaluate_graphs
 from ablrefl_jax.tasks.graphs.generated import generate_graphs
 from ablrefl_jax.tasks.graphs.labels import best_sets, digest
 from ablrefl_jax.tasks.graphs.learning import make_step
+from ablrefl_jax.tasks.graphs.pacing import in_groups
 from ablrefl_jax.tasks.graphs.padding import pad_graph
 from ablrefl_jax.tasks.graphs.reflector import network_for
 from ablrefl_jax.tasks.task import (
@@ -76,14 +77,16 @@ class GraphTask:
     ) -> Iterator[Answer]:
         _refuse_processes()
         params = jax.device_put(params)
-        for graph in read_graphs(path):
+        for graphs in in_groups(read_graphs(path)):
             if options.once:
-                yield solve_once(config, params, graph, options.time_limit)
+                yield from solve_once(config, params, graphs, options.time_limit)
                 continue
-            with options.finishing_first() as stop:
-                yield solve_anytime(config, params, graph, Meter(None, options.time_limit, stop))
-            if stop.is_set():
-                raise KeyboardInterrupt
+            for graph, first in zip(graphs, first_passes(config, params, graphs), strict=True):
+                with options.finishing_first() as stop:
+                    meter = Meter(None, options.time_limit, stop)
+                    yield solve_anytime(config, params, graph, meter, first)
+                if stop.is_set():
+                    raise KeyboardInterrupt
 
     def trial(self, config: TrainConfig, params: Params, request: Request) -> Trial:
         _refuse_processes()
@@ -92,7 +95,9 @@ class GraphTask:
         return Trial(
             name,
             lambda keeps: evaluate_graphs(config, params, graphs, seconds, keeps, request.advance),
-            lambda: (solve_once(config, params, graph, seconds) for graph in graphs),
+            lambda: (
+                x for each in in_groups(graphs) for x in solve_once(config, params, each, seconds)
+            ),
         )
 
 

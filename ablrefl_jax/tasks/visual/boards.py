@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.formats.glyphs import Glyphs, Labelled
 from ablrefl_jax.formats.sudoku import Examples
 from ablrefl_jax.networks.visual_model import as_instance
-from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.training.data import draw_images, step_generator
 from ablrefl_jax.training.step import Batch
 

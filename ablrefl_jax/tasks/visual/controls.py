@@ -7,18 +7,20 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.networks.images import SymbolReader
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.reflection.rectification import Rectified
-from ablrefl_jax.rules.types import BLANK, Instance, Rules
+from ablrefl_jax.rules.types import Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.solvers.readings import Read
 from ablrefl_jax.solvers.sat import SatSolver
-from ablrefl_jax.solvers.types import Status
 from ablrefl_jax.tasks.visual.solving import settle, with_empty_cells
+from ablrefl_jax.training.batching import in_batches
 from ablrefl_jax.training.detectors import Detection, Findings
 from ablrefl_jax.training.evaluation import Method, standard_methods, with_detector
-from ablrefl_jax.training.inference import in_batches, in_parallel, make_rectifier
+from ablrefl_jax.training.inference import make_rectifier
+from ablrefl_jax.training.parallel import in_parallel
 
 Readings = Float[np.ndarray, "boards cells symbols"]
 
@@ -39,12 +41,12 @@ def visual_methods(
         rows = map(Rectified, *first)
         readings = with_empty_cells(findings.proposal.reading, findings.instances.features)
         reads = [settle(solver, *each, seconds) for each in zip(readings, rows, strict=True)]
-        return _as_rectified(reads, first.flagged)
+        return _as_rectified(reads, first.flagged, first.propagations)
 
     def search_alone(findings: Findings) -> Rectified:
         readings = with_empty_cells(read(findings.instances), findings.instances.features)
         reads = [settle(solver, reading, None, seconds) for reading in readings]
-        return _as_rectified(reads, np.zeros_like(findings.flaggable))
+        return _as_rectified(reads, np.zeros_like(findings.flaggable), np.zeros(len(reads), int))
 
     def reader_and_solver(findings: Findings) -> Rectified:
         givens: Any = read(findings.instances).argmax(-1) - 1
@@ -70,7 +72,7 @@ def _make_reader(params: Params) -> Callable[[Instance], Readings]:
     return in_parallel(in_batches(read))
 
 
-def _as_rectified(reads: list[Read], flagged: Any) -> Rectified:
+def _as_rectified(reads: list[Read], flagged: Any, propagations: Any) -> Rectified:
     solved = np.array([read.solution is not None for read in reads])
     solutions = [np.full(81, BLANK) if x.solution is None else x.solution for x in reads]
     arrays: Any = (
@@ -78,5 +80,6 @@ def _as_rectified(reads: list[Read], flagged: Any) -> Rectified:
         np.stack(solutions),
         flagged,
         np.array([read.solver_calls for read in reads]),
+        propagations,
     )
     return Rectified(*arrays)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ablrefl_jax.constants import Status
 from ablrefl_jax.networks.proposal import Apply, Params
 from ablrefl_jax.networks.visual_model import as_instance
 from ablrefl_jax.reflection.flags import reflect
@@ -14,19 +15,21 @@ from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.knowledge import make_knowledge_base
 from ablrefl_jax.solvers.readings import Read, likeliest_reading, reading_of
 from ablrefl_jax.solvers.sat import SatSolver
-from ablrefl_jax.solvers.types import Status
 from ablrefl_jax.tasks.answer import Answer
+from ablrefl_jax.tasks.task import SolveOptions
 from ablrefl_jax.training.inference import make_proposer, make_rectifier
 
 MOST_CORRECTIONS = 6
 
 
 def solve_boards(
-    rules: Rules, apply: Apply, params: Params, batches: Iterable[Any], once: bool, seconds: float
+    rules: Rules, apply: Apply, params: Params, batches: Iterable[Any], options: SolveOptions
 ) -> Iterator[Answer]:
     """For batches of (boards, cells, height, width) images."""
+    once, seconds = options.once, options.time_limit
     solver, propose = SatSolver(rules, None, seconds), make_proposer(apply, params)
-    rectify = make_rectifier(make_knowledge_base(rules, solver), once=True)
+    knowledge = make_knowledge_base(rules, solver, propagate=options.propagate)
+    rectify = make_rectifier(knowledge, once=True)
     for images in batches:
         instances = as_instance(images)
         proposal: Any = propose(instances)
@@ -44,6 +47,7 @@ def solve_boards(
                 intuition=(intuitions[row] + 1).tolist(),
                 flagged=np.flatnonzero(first.flagged).tolist(),
                 solver_calls=read.solver_calls,
+                propagations=int(first.propagations),
                 reading=read.symbols.tolist(),
                 corrected=np.flatnonzero(read.symbols != reading.argmax(-1)).tolist(),
                 unique=read.unique,

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.board_pictures import read_board_images
 from ablrefl_jax.formats.idx import read_mnist
 from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.formats.sudoku import Examples, read_sudoku
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.types import BLANK
 from ablrefl_jax.solvers.knowledge import make_knowledge_base
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.tasks.answer import Answer
@@ -65,7 +65,7 @@ class VisualSudoku:
         self, config: TrainConfig, params: Params, path: str, options: SolveOptions
     ) -> Iterator[Answer]:
         apply, batches = network_for(_RULES, config).apply, read_board_images(path)
-        return solve_boards(_RULES, apply, params, batches, options.once, options.time_limit)
+        return solve_boards(_RULES, apply, params, batches, options)
 
     def trial(self, config: TrainConfig, params: Params, request: Request) -> Trial:
         source, seconds = request.source, request.time_limit
@@ -73,7 +73,8 @@ class VisualSudoku:
         boards = take(held_out_boards(source), slice(request.most))
 
         def measure(keeps: Sequence[float]) -> dict[str, Any]:
-            knowledge = make_knowledge_base(_RULES, SatSolver(_RULES, None, seconds))
+            solver = SatSolver(_RULES, None, seconds)
+            knowledge = make_knowledge_base(_RULES, solver, propagate=request.propagate)
             methods = visual_methods(_RULES, knowledge, params, seconds, keeps)
             return evaluate(_RULES, knowledge, apply, params, [boards], request.advance, methods)
 
@@ -82,7 +83,11 @@ class VisualSudoku:
             f"{puzzles}, in the test digits of {source.data or 'MNIST'}",
             measure,
             lambda: solve_boards(
-                _RULES, apply, params, [boards.instances.features], False, seconds
+                _RULES,
+                apply,
+                params,
+                [boards.instances.features],
+                SolveOptions(False, "minisat", seconds),
             ),
         )
 

@@ -1,0 +1,104 @@
+"""A MiniSAT process for each core, shared by all solvers. Threads would queue for the GIL."""
+
+import contextlib
+import functools
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from ablrefl_jax.hardware import usable_cores
+from ablrefl_jax.solvers.idle import Idle
+from ablrefl_jax.solvers.minisat import Formula
+from ablrefl_jax.solvers.sat_worker import receive, send
+from ablrefl_jax.solvers.types import Abduction
+
+_ROWS_A_MESSAGE = (16, 256)  # the fewest and the most
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._formula: Formula | None = None
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-m", "ablrefl_jax.solvers.sat_worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # The search path may have been changed in a notebook. BLAS would start a thread a core.
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl-C is ours to handle
+        )
+
+    def ask(self, formula: Formula, query: Sequence[Any]) -> list[np.ndarray]:
+        try:
+            send(self._process.stdin, [*query, *(() if formula is self._formula else formula)])
+            self._formula = formula
+            return receive(self._process.stdout)
+        except (OSError, EOFError) as error:
+            self.end()
+            code = self._process.returncode
+            raise OSError(
+                f"a MiniSAT process ended without an answer (exit code {code})"
+            ) from error
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def end(self) -> None:
+        self.kill()
+        with contextlib.suppress(OSError):  # a request may be left unsent
+            self._process.stdin.close()
+        self._process.stdout.close()
+        self._process.wait()
+
+
+@functools.cache
+def _pool(process_id: int) -> tuple[ThreadPoolExecutor, Idle]:
+    """A forked child must not share its parent's."""
+    return ThreadPoolExecutor(usable_cores()), Idle(_Worker.end)
+
+
+def answer_in_processes(
+    formula: Formula, settings: Sequence[float], *queries: np.ndarray
+) -> Abduction:
+    """The answers to `givens, kept, budget`. `settings` are those that `serve` reads."""
+    (threads, idle), busy, abandoned = _pool(os.getpid()), set(), False
+
+    def ask(rows: slice) -> list[np.ndarray]:
+        while not (worker := idle.borrow(_Worker)).alive:
+            worker.end()
+        busy.add(worker)
+        if abandoned:
+            worker.kill()
+        answers = worker.ask(formula, [*(x[rows] for x in queries), np.array(settings, float)])
+        busy.remove(worker)
+        idle.put(worker)
+        return answers
+
+    calls = [threads.submit(ask, rows) for rows in _shares(len(queries[0]))]
+    try:
+        return Abduction(*map(np.concatenate, zip(*(x.result() for x in calls), strict=True)))
+    except BaseException:
+        abandoned = True
+        for call in calls:
+            call.cancel()
+        for worker in list(busy):
+            worker.kill()
+        raise
+
+
+def _shares(count: int) -> list[slice]:
+    """Ever smaller ones, so that the cores finish together."""
+    shares, start = [], 0
+    while start < count:
+        size = int(np.clip((count - start) // (2 * usable_cores()), *_ROWS_A_MESSAGE))
+        shares.append(slice(start, start + size))
+        start += size
+    return shares
