@@ -17,13 +17,26 @@ from workloads import Data, in_jax, in_torch, make_data, make_params
 
 import ablrefl_jax as ar
 
-DEVICE = "cuda" if jax.default_backend() == "gpu" and torch.cuda.is_available() else "cpu"
+DEVICE = "cuda" if jax.default_backend() == "gpu" else "cpu"
 RATE = 1e-4
+WITH_REWARD = "training with its reward"
+
+
+def match_jax() -> None:
+    """Give PyTorch the device and the precision of matrix products that JAX has."""
+    if jax.default_backend() != "cpu" and not torch.cuda.is_available():
+        raise SystemExit("PyTorch cannot use JAX's accelerator, so the comparison would be unfair")
+    in_full = DEVICE == "cpu" or jax.config.jax_default_matmul_precision in ("highest", "float32")
+    torch.set_float32_matmul_precision("highest" if in_full else "high")  # "high" is TF32
 
 
 def measure(names: Sequence[str], batches: Sequence[int], forms: Sequence[str]) -> Iterator[Row]:
+    match_jax()
     peak = matrix_rate()
-    for name, mode in itertools.product(names, ("inference", "training")):
+    forms = [form for form in forms if form != "cuda graphs" or DEVICE == "cuda"]
+    for name, mode in itertools.product(names, ("inference", "training", WITH_REWARD)):
+        if mode == WITH_REWARD and "sudoku" not in name:  # a graph's reward is all CP-SAT's time
+            continue
         best_so_far = np.inf
         for batch in sorted(batches):
             torch.compiler.reset()
@@ -67,13 +80,13 @@ def jax_call(name: str, mode: str, data: Data, params: Any) -> tuple[Callable[[]
     """The call, its working memory in bytes, and its seconds of compiling."""
     # PyTorch gets all of a CPU's cores, but one accelerator.
     mesh = ar.data_mesh() if jax.default_backend() == "cpu" else None
-    functions, adam = in_jax(name, mesh), optax.adam(RATE)
+    functions, adam = in_jax(name, mesh, mode == WITH_REWARD), optax.adam(RATE)
 
     def step(state: Any, key: Any, data: Data) -> Any:
         updates, moments = adam.update(jax.grad(functions.loss)(state[0], key, data), state[1])
         return optax.apply_updates(state[0], updates), moments
 
-    training, place = mode == "training", mesh and NamedSharding(mesh, PartitionSpec())
+    training, place = mode != "inference", mesh and NamedSharding(mesh, PartitionSpec())
     state = (params, adam.init(params)) if training else params
     arguments = jax.device_put([state, jax.random.key(0), data], place)
     function = jax.jit(step, out_shardings=place) if training else jax.jit(functions.forward)
@@ -91,11 +104,14 @@ def jax_call(name: str, mode: str, data: Data, params: Any) -> tuple[Callable[[]
 
 
 def torch_call(name: str, mode: str, data: Data, params: Any, form: str) -> Callable[[], None]:
-    functions, weights = in_torch(name, data, form, DEVICE), load_weights(params, DEVICE)
+    functions = in_torch(name, data, form, DEVICE, mode == WITH_REWARD)
+    weights = load_weights(params, DEVICE)
     adam = torch.optim.Adam(weights.values(), RATE, fused=True)
 
     def call() -> None:
-        if mode == "training":
+        if form == "cuda graphs":
+            torch.compiler.cudagraph_mark_step_begin()
+        if mode != "inference":
             functions.loss(weights).backward()
             adam.step()
             adam.zero_grad()
@@ -110,6 +126,11 @@ def torch_call(name: str, mode: str, data: Data, params: Any, form: str) -> Call
 
 def torch_bytes(call: Callable[[], None]) -> int:
     """The most that one call has allocated at a time."""
+    if DEVICE == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        call()
+        return torch.cuda.max_memory_allocated() - before
     with torch.profiler.profile(profile_memory=True) as profile:
         call()
     events = (x for x in profile.profiler.kineto_results.events() if x.name() == "[memory]")

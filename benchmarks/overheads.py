@@ -1,4 +1,4 @@
-"""What surrounds the compiled code: the training loop, starting up, and long files."""
+"""What surrounds the compiled code: starting up, and long files."""
 
 import os
 import subprocess
@@ -7,63 +7,14 @@ import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import jax
 import numpy as np
 from timing import Row, interleaved
 
 import ablrefl_jax as ar
-from ablrefl_jax.tasks.defaults import in_turn, make_config
-from ablrefl_jax.tasks.sudoku import TASK, network_for
-from ablrefl_jax.tasks.task import Source, initial_state
-from ablrefl_jax.training.loop import make_optimiser, train_steps
-from ablrefl_jax.training.runs import open_for_training
 
 SOLVE = [sys.executable, "-m", "ablrefl_jax", "solve", "sudoku"]
-
-
-def training() -> Iterator[Row]:
-    """A default run with its checkpoints, less the solver's time and that of the compiled code.
-
-    The latter is timed apart, as one scan of the same step without its callback.
-    """
-    config, rules, in_solver = make_config("sudoku"), ar.sudoku_rules(), []
-    solver, data = ar.SatSolver(rules), TASK.training_data(config, Source(), lambda _: None)
-
-    def timed_solver(*query: np.ndarray) -> Any:
-        started, answer = time.perf_counter(), solver(*query)
-        in_solver.append(time.perf_counter() - started)
-        return answer
-
-    def make_step(bonus: str) -> Any:
-        parts = network_for(config, 9).apply, ar.make_knowledge_base(rules, timed_solver, bonus)
-        options = {"priced": True, "in_turn": in_turn(config), "mesh": ar.data_mesh()}
-        return ar.make_train_step(*parts, make_optimiser(config), **options)
-
-    state, key = initial_state(TASK, config), jax.random.key(0)
-    with (
-        tempfile.TemporaryDirectory() as out,
-        open_for_training(out, config, data.description) as run,
-    ):
-        steps = train_steps(config, make_step("completable"), state, data.batch_at, run)
-        next(islice(steps, 19, None))  # the first call compiles, and runs twenty
-        in_solver.clear()
-        started, count = time.perf_counter(), sum(1 for _ in steps)
-        whole = (time.perf_counter() - started) / count
-
-    batches = jax.tree.map(lambda *x: np.stack(x), *map(data.batch_at, range(200)))
-    scan = jax.jit(partial(jax.lax.scan, partial(make_step("no-duplicates"), key=key)))
-    timings = interleaved({"scan": lambda: jax.block_until_ready(scan(state, batches))}, turns=3)
-    compiled, solving = timings["scan"].median / 200, sum(in_solver) / count
-    yield {
-        "step ms": 1e3 * whole,
-        "compiled ms": 1e3 * compiled,
-        "solver ms": 1e3 * solving,
-        "outside %": 100 * (1 - (compiled + solving) / whole),
-    }
 
 
 def startup() -> Iterator[Row]:
@@ -72,7 +23,7 @@ def startup() -> Iterator[Row]:
         "by the network": ar.generate_sudoku(1, 0).labels[0],
         "by the solver": np.full(81, -1),
     }
-    boards["by the network"][::2] = ar.BLANK
+    boards["by the network"][::8] = ar.BLANK
     with tempfile.TemporaryDirectory() as cache:
         options = {"check": True, "capture_output": True, "text": True}
         run = partial(subprocess.run, env=os.environ | {"ABLREFL_CACHE": cache}, **options)

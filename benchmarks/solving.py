@@ -1,9 +1,13 @@
-"""Default solving against a solver alone, from an array of boards to an array of solutions."""
+"""Default solving against the solver alone, and against propagation with no network."""
 
+import json
 import multiprocessing
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,65 +15,121 @@ from timing import Row, interleaved
 
 import ablrefl_jax as ar
 from ablrefl_jax.hardware import usable_cores
+from ablrefl_jax.tasks.defaults import in_one_stage
 from ablrefl_jax.tasks.sudoku import SOLVERS, network_for
 from ablrefl_jax.tasks.trained import load_trained
-from ablrefl_jax.training.stages import for_inference
+from ablrefl_jax.training.inference import make_rectifier
 
-sys.path.append(str(Path(__file__).parent.parent / "experiments"))
-from baselines.minisat import minisat_alone
+EXPERIMENTS = Path(__file__).parent.parent / "experiments"
+sys.path.append(str(EXPERIMENTS))
+from baselines.minisat import minisat_alone, minisat_renewed  # noqa: E402
 
 RULES = ar.sudoku_rules()
-# The weights in the package have seen none of these sets.
+# The boards for each core. The weights in the package have seen none of these sets.
 CASES = [
-    ("kaggle-train.csv.gz", 10_000, "minisat"),
-    ("17-clue.txt.gz", 2_000, "minisat"),
-    ("forum-hardest.txt.gz", 500, "minisat"),
-    ("kaggle-test.csv.gz", 500, "prolog"),
+    ("kaggle-train.csv.gz", 5_000, "minisat"),
+    ("17-clue.txt.gz", 1_000, "minisat"),
+    ("forum-hardest.txt.gz", 250, "minisat"),
+    ("kaggle-test.csv.gz", 250, "prolog"),
 ]
 
 
-def measure(data: Path | None) -> Iterator[Row]:
-    for name, count, solver in CASES if data else (CASES[0], CASES[-1]):
-        if data:
-            every = np.concatenate([batch.givens for batch in ar.read_sudoku(data / name)])
-            boards = every[np.random.default_rng(0).permutation(len(every))[:count]]
-        else:
-            name, boards = "generated", ar.generate_sudoku(count, seed=1).givens
-        yield {"set": name.split(".")[0], "boards": count, **compare(boards, solver)}
+def boards_of(data: Path | None, name: str, count: int) -> np.ndarray:
+    """A random `count` of a set, or of generated boards; repeated if there are too few."""
+    if data:
+        every = np.concatenate([batch.givens for batch in ar.read_sudoku(data / name)])
+    else:
+        every = ar.generate_sudoku(min(count, 5_000), seed=1).givens
+    return np.resize(np.random.default_rng(0).permutation(every), (count, 81))
+
+
+def measure(
+    data: Path | None, scale: float = 1.0, solvers: tuple[str, ...] = ("minisat", "prolog")
+) -> Iterator[Row]:
+    for name, each, solver in CASES if data else (CASES[0], CASES[-1]):
+        if solver in solvers:
+            boards = boards_of(data, name, max(int(scale * each), 1) * usable_cores())
+            title = name.split(".")[0] if data else "generated"
+            yield {"set": title, "boards": len(boards), **compare(boards, solver)}
 
 
 def compare(boards: np.ndarray, solver: str) -> Row:
+    """From an array of boards to an array of solutions, with the settings of `ablrefl solve`."""
     config, params, _ = load_trained("sudoku")
     knowledge = ar.make_knowledge_base(RULES, SOLVERS[solver](RULES, None, 10.0))
-    ours = ar.make_batch_solver(
-        for_inference(network_for(config, 9), knowledge, config), params, knowledge
-    )
-    alone, found = minisat_alone if solver == "minisat" else prolog_alone(), {}
-    rivals = {
-        "ours": lambda: found.update(ours=ours(ar.Instance(boards))[1]),
-        "alone": lambda: found.update(alone=alone(boards)),
-    }
+    ours = ar.make_batch_solver(network_for(in_one_stage(config), 9).apply, params, knowledge)
+    rectify, instances, found = make_rectifier(knowledge, once=True), ar.Instance(boards), {}
     with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
+        alone = (
+            partial(on_each_core, pool, minisat_alone) if solver == "minisat" else prolog_alone()
+        )
+        rivals = {
+            "ours": lambda: found.update(ours=ours(instances)[1]),
+            "alone": lambda: found.update(alone=alone(boards)),
+            "no network": lambda: rectify(instances, boards, boards == ar.BLANK),
+        }
         if solver == "minisat":
-            shares = np.array_split(boards, usable_cores())
-            rivals["on each core"] = lambda: list(pool.map(minisat_alone, shares))
-        timings = interleaved(rivals, turns=5 if solver == "minisat" else 3)
-    result = found["ours"]
+            rivals["renewed"] = partial(on_each_core, pool, minisat_renewed, boards)
+        timings = interleaved(rivals, turns=9 if solver == "minisat" else 3)
+    result, seconds = found["ours"], {name: timing.median for name, timing in timings.items()}
     return {
         "solver": solver,
-        "alone s": timings["alone"].median,
-        "alone on each core s": timings.get("on each core", timings["alone"]).median,
-        "ours s": timings["ours"].median,
+        "alone on each core s": seconds["alone"],
+        "ours s": seconds["ours"],
+        "speed-up": seconds["alone"] / seconds["ours"],
+        "against a renewed solver": seconds.get("renewed", seconds["alone"]) / seconds["ours"],
+        "propagation and solver, no network s": seconds["no network"],
+        "its speed-up": seconds["alone"] / seconds["no network"],
         "spread %": 100 * max(timing.spread for timing in timings.values()),
-        "our cores": timings["ours"].cores,
         "same answer %": 100 * (result.solution == found["alone"]).all(-1).mean(),
         "network alone %": 100 * np.mean(result.solver_calls == 0),
         "flagged %": 100 * result.flagged.mean(),
-        "speed-up": timings["alone"].median / timings["ours"].median,
+        "reached the host %": 100 * np.mean(result.solver_calls > result.propagations),
     }
+
+
+def on_each_core(
+    pool: ProcessPoolExecutor, solve: Callable[..., np.ndarray], boards: np.ndarray
+) -> np.ndarray:
+    return np.concatenate(list(pool.map(solve, np.array_split(boards, usable_cores()))))
 
 
 def prolog_alone() -> Callable[[np.ndarray], np.ndarray]:
     """`all_distinct` and first-fail labelling, in a process for each core."""
     solver = ar.PrologSolver(RULES)
     return lambda x: solver(x, np.full_like(x, ar.BLANK), np.ones(len(x))).solution
+
+
+def command(data: Path | None, count: int = 400_000) -> Iterator[Row]:
+    """From a file of boards to a file of JSON lines, each side in new processes."""
+    boards = boards_of(data, CASES[0][0], count)
+    programs = {
+        "ours": (["-m", "ablrefl_jax", "solve", "sudoku"], ["--json"]),
+        "alone": ([EXPERIMENTS / "baselines" / "minisat.py"], []),
+        "renewed": ([EXPERIMENTS / "baselines" / "minisat.py"], ["--renewed"]),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "boards.txt")
+        path.write_bytes(np.uint8(np.c_[boards + ord("1"), [ord("\n")] * count]).tobytes())
+
+        def run(name: str) -> None:
+            with Path(folder, name).open("w") as output:
+                options = {"stdout": output, "stderr": subprocess.DEVNULL, "check": True}
+                subprocess.run(
+                    [sys.executable, *programs[name][0], path, *programs[name][1]], **options
+                )
+
+        timings = interleaved({name: partial(run, name) for name in programs}, turns=3)
+        ours, alone = (
+            [json.loads(line)["solution"] for line in Path(folder, name).read_bytes().splitlines()]
+            for name in ("ours", "alone")
+        )
+    yield {
+        "boards": count,
+        "MiniSAT on each core s": timings["alone"].median,
+        "ours s": timings["ours"].median,
+        "speed-up": timings["alone"].median / timings["ours"].median,
+        "against a renewed solver": timings["renewed"].median / timings["ours"].median,
+        "spread %": 100 * max(timing.spread for timing in timings.values()),
+        "same answer %": 100 * np.equal(ours, alone).all(-1).mean(),
+    }

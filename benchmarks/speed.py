@@ -6,39 +6,51 @@ Needs the benchmark extra, and SWI-Prolog for the part "solving". Nothing else s
 import argparse
 import importlib.metadata
 import json
+import math
 import os
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import jax
 from timing import Row
 
 import ablrefl_jax as ar
-from ablrefl_jax.hardware import usable_cores
+from ablrefl_jax.formats.writing import write_whole
+from ablrefl_jax.hardware import on_accelerator, usable_cores
 
-PARTS = ["networks", "solving", "training", "startup", "scaling"]
+PARTS = ["networks", "solving", "command", "training", "batching", "startup", "scaling"]
 NETWORKS = ["sudoku", "graph", "paper-sudoku", "paper-graph"]
-FORMS = ["eager", "compiled", "edge list"]
+FORMS = ["eager", "compiled", "edge list", "cuda graphs"]
 
 
 def rows_of(part: str, options: argparse.Namespace) -> Iterable[Row]:
-    module = importlib.import_module(part if part in ("networks", "solving") else "overheads")
+    """Only the parts that are asked for import PyTorch."""
+    load, data, scale = importlib.import_module, options.data, options.scale
     if part == "networks":
-        return module.measure(options.networks, options.batches, options.forms)
-    return module.measure(options.data) if part == "solving" else getattr(module, part)()
+        batches = options.batches or ([32, 256, 2048] if on_accelerator() else [8, 32, 128])
+        return load("networks").measure(options.networks, batches, options.forms)
+    if part == "solving":
+        return load("solving").measure(data, scale, options.solvers)
+    if part == "command":
+        return load("solving").command(data, math.ceil(400_000 * scale))
+    if part == "training":
+        return load("training").default_step(data, scale)
+    if part == "paper":
+        return load("training").papers_protocol(data, scale)
+    if part == "batching":
+        return load("batching").measure(data, scale)
+    return getattr(load("overheads"), part)()
 
 
-def print_rows(title: str, rows: Iterable[Row]) -> list[Row]:
+def printed(title: str, rows: Iterable[Row]) -> Iterator[Row]:
     print(f"\n{title}\n")
-    printed: list[Row] = []
-    for row in rows:
+    for number, row in enumerate(rows):
         cells = [f"{x:.2f}" if isinstance(x, float) else str(x) for x in row.values()]
-        for line in [cells] if printed else [row, ["---"] * len(row), cells]:
+        for line in [cells] if number else [row, ["---"] * len(row), cells]:
             print("| " + " | ".join(line) + " |", flush=True)
-        printed.append(row)
-    return printed
+        yield row
 
 
 def plot(rows: list[Row], machine: str, path: Path) -> None:
@@ -69,10 +81,12 @@ def main() -> None:
     add = parser.add_argument
     add("--data", type=Path, help="the folder of Sudoku sets (default: generated boards)")
     add("--out", type=Path, default=time.strftime("runs/speed-%Y%m%d-%H%M%S"), help="a new folder")
-    add("--parts", nargs="+", choices=PARTS, default=PARTS)
+    add("--parts", nargs="+", choices=[*PARTS, "paper"], default=PARTS)
     add("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
     add("--forms", nargs="+", choices=FORMS, default=FORMS, help="of the PyTorch twins")
-    add("--batches", nargs="+", type=int, default=[8, 32, 128])
+    add("--batches", nargs="+", type=int, help="default: up to 128, or 2,048 on an accelerator")
+    add("--solvers", nargs="+", choices=["minisat", "prolog"], default=["minisat", "prolog"])
+    add("--scale", type=float, default=1.0, help="of the counts of boards and of steps")
     options = parser.parse_args()
     if options.out.exists():
         parser.error(f"{options.out} exists; choose a new folder")
@@ -88,8 +102,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", cache)  # compile times are from cold
         for part in options.parts:
-            report[part] = print_rows(part.capitalize(), rows_of(part, options))
-            (options.out / "speed.json").write_text(json.dumps(report, indent=1))
+            for row in printed(part.capitalize(), rows_of(part, options)):
+                report.setdefault(part, []).append(row)
+                write_whole(options.out / "speed.json", json.dumps(report, indent=1))
             if part == "networks":
                 plot(report[part], machine, options.out / "speed.png")
     print(f"\nSaved in {options.out}")

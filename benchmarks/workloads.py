@@ -1,8 +1,10 @@
 """Each network with its loss on one batch, in JAX and in PyTorch.
 
-The flags and rewards are drawn beforehand, so that no solver's time blurs the comparison.
+The flags and rewards are drawn beforehand, unless a Sudoku loss is `with_reward`. Then both sides
+draw their own flags and call the library's reward, which PyTorch reaches through DLPack.
 """
 
+import functools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -70,7 +72,14 @@ def make_params(name: str, data: Data) -> Any:
     return jax.tree.map(lambda x: np.float32(x + generator.normal(0, 0.02, x.shape)), params)
 
 
-def in_jax(name: str, mesh: Any = None) -> Functions:
+@functools.cache
+def reward() -> Callable[..., Any]:
+    """Of one board: `(givens, intuition, flags, label)`."""
+    knowledge = ar.make_knowledge_base(ar.sudoku_rules())
+    return lambda givens, *rest: ar.consistency_gain(knowledge, ar.Instance(givens), *rest)
+
+
+def in_jax(name: str, mesh: Any = None, with_reward: bool = False) -> Functions:
     """As the task's training step maps the network. The functions take the data last."""
     config, apply = NETWORKS[name], network_of(name).apply
 
@@ -85,7 +94,13 @@ def in_jax(name: str, mesh: Any = None) -> Functions:
             intuition = jax.vmap(energy)(data.instances, logits).mean()
         else:
             intuition = ar.labelled_loss(logits, data.labels)
-        reflection = ar.consistency_loss(flag_logits, data.flags, data.rewards, mask)
+        flags, rewards = data.flags, data.rewards
+        if with_reward:
+            draw = jax.vmap(partial(ar.sample_flags, samples=config.samples))
+            flags = draw(jax.random.split(key, len(mask)), flag_logits, mask)
+            gain = ar.over_examples(reward(), mesh=mesh)
+            rewards = gain(data.instances.givens, logits.argmax(-1), flags, data.labels)
+        reflection = ar.consistency_loss(flag_logits, flags, rewards, mask)
         reflection += ar.size_loss(flag_logits, mask, config.keep)
         return intuition + config.reflection_weight * reflection
 
@@ -98,23 +113,46 @@ def noise_of(name: str, key: Any, batch: int) -> np.ndarray:
     return np.array(jax.vmap(draw)(jax.random.split(key, batch)))
 
 
-def in_torch(name: str, data: Data, form: str, device: str = "cpu") -> Functions:
-    """`form` is "eager", "compiled" or "edge list"."""
+def in_torch(
+    name: str, data: Data, form: str, device: str = "cpu", with_reward: bool = False
+) -> Functions:
+    """`form` is "eager", "compiled", "cuda graphs" or "edge list"."""
     config, tensor = NETWORKS[name], partial(torch.tensor, device=device)
-    maybe_compiled = partial(torch.compile, dynamic=False) if form == "compiled" else lambda f: f
+    modes = {"compiled": "default", "cuda graphs": "reduce-overhead"}
+
+    def maybe_compiled(function: Any) -> Any:
+        return (
+            torch.compile(function, dynamic=False, mode=modes[form]) if form in modes else function
+        )
+
     mask, flags, rewards = map(tensor, (np.asarray(data.instances.open), data.flags, data.rewards))
     make = _board_twin if "sudoku" in name else _graph_twin
     prepare, network, intuition_loss = make(name, data, form == "edge list", tensor, maybe_compiled)
 
-    def loss(weights: common.Weights, *inputs: Any) -> Tensor:
-        logits, flag_logits = network(weights, *inputs)
+    def total(logits: Tensor, flag_logits: Tensor, flags: Tensor, rewards: Tensor) -> Tensor:
         reflection = common.reflection_loss(flag_logits, flags, rewards, mask, config.keep)
         return intuition_loss(logits) + config.reflection_weight * reflection
+
+    def loss(weights: common.Weights, *inputs: Any) -> Tensor:
+        return total(*network(weights, *inputs), flags, rewards)
 
     def prepared(function: Callable[..., Any]) -> Callable[..., Any]:
         return lambda weights, noise=None: function(weights, *prepare(noise))
 
-    return Functions(*(prepared(maybe_compiled(x)) for x in (network, loss)))
+    forward = prepared(maybe_compiled(network))
+    if not with_reward:
+        return Functions(forward, prepared(maybe_compiled(loss)))
+    gain, finish = jax.jit(jax.vmap(reward())), maybe_compiled(total)
+    givens, labels = jax.device_put((data.instances.givens, data.labels))
+
+    def rewarded_loss(weights: common.Weights) -> Tensor:
+        logits, flag_logits = forward(weights)
+        chances = (flag_logits.detach().sigmoid() * mask)[:, None]
+        drawn = torch.rand(flags.shape, device=device) < chances
+        shared = map(jax.dlpack.from_dlpack, (logits.argmax(-1).int(), drawn))
+        return finish(logits, flag_logits, drawn, torch.from_dlpack(gain(givens, *shared, labels)))
+
+    return Functions(forward, rewarded_loss)
 
 
 def _board_twin(name: str, data: Data, edge_list: bool, tensor: Any, compiled: Any) -> Any:

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import jax
@@ -8,6 +9,13 @@ from ablrefl_jax.cli.main import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+# On a GPU, here and in the commands that tests start: products in all their bits, scatter-adds in
+# a fixed order, and memory left for the other workers.
+jax.config.update("jax_default_matmul_precision", "highest")
+os.environ["JAX_DEFAULT_MATMUL_PRECISION"] = "highest"
+os.environ["XLA_FLAGS"] = f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}"
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(scope="session")

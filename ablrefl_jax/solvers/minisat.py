@@ -27,7 +27,7 @@ Completions = tuple[Status, list[Row], list[int]]  # and the positions in the co
 
 _QUICK_CONFLICTS = 2_000
 _QUERIES_BEFORE_KEEPING = 32  # loading all the clauses costs about as much as a few queries
-_MOST_SWITCHES = 256
+_QUERIES_A_KEPT_SOLVER = 256  # what it has learned by then slows it by as much
 # With less of a budget, a kept solver could finish a query that a new one would not.
 _AMPLE_CONFLICTS = 100 * _QUICK_CONFLICTS
 
@@ -61,7 +61,7 @@ class MiniSat:
         self._tables = [x.reshape(-1, n).T.copy() for n, x in by_length.items() if n > 1]
         self._propagator = self._load()  # it never searches, so it learns nothing
         self._kept: Any = None
-        self._queries = self._switches = 0
+        self._queries = self._uses = 0
 
     def close(self) -> None:
         self._propagator.delete()
@@ -89,11 +89,12 @@ class MiniSat:
         """None if a new solver must answer. Its few conflicts are not charged."""
         if meter.exhausted or self._has_empty_clause:
             return None
-        if self._kept is None or self._switches >= _MOST_SWITCHES:
+        if self._kept is None or self._uses == _QUERIES_A_KEPT_SOLVER:
             self._drop_kept()
             with meter.paused():
                 self._kept = self._load()
             self._kept.append_formula([unit] for unit in self._units)
+        self._uses += 1
         facts, guesses = (booleans_of(x, self._shape[1]) for x in (givens, kept))
         verdict = self._try_kept(facts + guesses)
         if verdict is None or (not verdict and guesses and reproducible):
@@ -105,8 +106,7 @@ class MiniSat:
         if not (only_unique or reproducible):
             return Status.SOLVED, solution, []
 
-        self._switches += 1
-        switch = self._num_booleans + self._switches
+        switch = self._num_booleans + self._uses
         self._kept.add_clause([-switch, *(-x for x in booleans_of(solution, self._shape[1]))])
         another = self._try_kept([*facts, *guesses, switch])
         if another is None:
@@ -126,7 +126,7 @@ class MiniSat:
     def _drop_kept(self) -> None:
         if self._kept is not None:
             self._kept.delete()
-        self._kept, self._switches = None, 0
+        self._kept, self._uses = None, 0
 
     def complete(self, givens: Row, kept: Row, meter: Meter, most: int = 1) -> Completions:
         """Up to `most` solutions, from a new solver that holds just the clauses left open.
@@ -172,7 +172,7 @@ class MiniSat:
 
     def _load(self) -> Any:
         """A solver with all but the unit clauses."""
-        clauses = itertools.chain.from_iterable(table.T.tolist() for table in self._tables)
+        clauses = itertools.chain.from_iterable(zip(*x.tolist(), strict=True) for x in self._tables)
         return Minisat22(bootstrap_with=clauses)
 
     def _propagate(self, literals: list[int]) -> Truth | None:

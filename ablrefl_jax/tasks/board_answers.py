@@ -79,10 +79,12 @@ class BoardAnswers:
         return [template % values for values in zip(*columns, strict=True)]
 
 
-def _listed(numbers: Boards, wanted: Bool[np.ndarray, "boards cells"] | None = None) -> list[str]:
+def _listed(numbers: Boards, wanted: Bool[np.ndarray, "boards cells"] | bool = True) -> list[str]:
     """Each row's wanted numbers as a JSON list."""
-    words = np.array([f"{x}, " for x in range(numbers.max() + 1)], "S")
-    chosen = words[numbers] if wanted is None else np.where(wanted, words[numbers], b"")
-    ends = np.full((len(chosen), 1), b"\n", words.dtype)
-    text = np.hstack([chosen, ends]).tobytes().translate(None, b"\0").decode()
-    return [f"[{row[:-2]}]" for row in text.splitlines()]
+    texts = [f"{x}, " for x in range(numbers.max() + 1)]
+    # As integers, the words are looked up several times as fast. Zero bytes are dropped.
+    size = 4 if len(texts[-1]) <= 4 else 8
+    words = np.array([*texts, "\n"], f"S{size}").view(f"u{size}")
+    chosen = words.take(numbers) * wanted
+    rows = np.column_stack([chosen, np.full(len(chosen), words[-1])])
+    return [f"[{row[:-2]}]" for row in rows.tobytes().translate(None, b"\0").decode().splitlines()]

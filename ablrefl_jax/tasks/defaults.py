@@ -43,7 +43,7 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
 # A step costs an accelerator little more for a larger batch. The tasks that are left out wait for
 # the host's solver on every row.
 ON_ACCELERATOR: dict[tuple[str, str], dict[str, Any]] = {
-    ("sudoku", "compact"): {"batch_size": 128, "steps": 1000, "learning_rate": 0.02},
+    ("sudoku", "compact"): {"batch_size": 128, "steps": 600, "learning_rate": 0.02},
     ("sudoku", "paper"): {"batch_size": 128, "steps": 15_625},  # 100 passes over 20,000 boards
     ("visual-sudoku", "compact"): {"batch_size": 32},
     ("visual-sudoku", "paper"): {"batch_size": 32},

@@ -22,6 +22,8 @@ _CPU_ROWS, _ACCELERATOR_ROWS, _USUAL_VARIABLES = 256, 4096, 100
 _MOST_BYTES = 2**25
 _SIZE_RATIO = 8  # each size that is used is compiled
 _SMALL_BYTES, _SMALL_CHUNK = 4096, 8
+# Each core has a thread of its own, so splitting an operation among cores only costs time.
+_ON_ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 # The rows of padding that are allowed for each real one.
 _COSTLY_PADDING, _CHEAP_PADDING = 0.25, 64.0
 
@@ -77,7 +79,10 @@ class Program:
 
     def __init__(self, function: Callable[..., Any], costly: bool) -> None:
         self._function, self._costly = function, costly
-        self._run = with_own_errors(jax.jit(self._traced, static_argnums=(0, 1), donate_argnums=3))
+        options = None if on_accelerator() else _ON_ONE_CORE
+        self._run = with_own_errors(
+            jax.jit(self._traced, static_argnums=(0, 1), donate_argnums=3, compiler_options=options)
+        )
         self._ready: set[Any] = set()
         self._compiling = threading.Lock()
 

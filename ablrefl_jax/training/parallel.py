@@ -52,7 +52,8 @@ def _by_threads(function: Callable[..., Any], batch: tuple[Any, ...]) -> Any:
         size = a_call * min(-(-count // (a_call * threads)), _CALLS_A_PART)
     else:  # each thread runs the same compiled program, on a core of its own
         devices, threads = jax.local_devices()[:1], usable_cores()
-        size = min(-(-count // (2 * threads)), a_call * _CALLS_A_PART)
+        turns = max(-(-count // (threads * a_call * _CALLS_A_PART)), 2)
+        size = -(-count // (threads * turns))
 
     def part(start: int, device: Any) -> Any:
         with jax.default_device(device):

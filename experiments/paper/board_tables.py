@@ -81,7 +81,7 @@ def table_2(plan: Plan) -> Table:
 def tables_3_and_9(plan: Plan) -> Table:
     jobs = plan.timing()
     titles = {
-        "persistent": "alone, one solver for all boards",
+        "persistent": "alone, one solver for each 500 boards",
         "solver": "alone, as the library calls it",
         "once": "ABL-Refl, its own flags",
         **{f"Reflection at {keep}": f"ABL-Refl, C = {keep}" for keep in (0.7, 0.8, 0.9)},

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from baselines.minisat import minisat_alone
+from baselines.minisat import minisat_renewed
 from baselines.printed_loss import printed_loss
 
 import ablrefl_jax as ar
@@ -84,7 +84,7 @@ def timing(folder: Path, data: str, tested: int, run: str, solvers: Sequence[str
             seconds = {x: row[x] / _REPEATS for x in ("network_seconds", "solver_seconds")}
             rows[f"{solver} {name}"] = row | seconds
     started = time.perf_counter()
-    found = [minisat_alone(boards.instances.givens) for _ in range(_REPEATS)]
+    found = [minisat_renewed(boards.instances.givens) for _ in range(_REPEATS)]
     rows["minisat persistent"] = {
         "solver_seconds": (time.perf_counter() - started) / _REPEATS,
         "network_seconds": 0.0,

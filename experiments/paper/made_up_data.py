@@ -24,7 +24,7 @@ def write_data(path: Path) -> None:
             pairs = [f"addition({part}({a}),{part}({9 - a}),9)." for a in range(10)]
             _write_lines(folder / f"images/addition/{part}_data.txt.gz", pairs)
         for part in ("train", "t10k"):
-            write_idx(folder / "images/mnist", part, _digits(), np.arange(10))
+            write_idx(folder / "images/mnist", part, draw_symbols("0123456789"), np.arange(10))
         _write_graphs(folder / "graphs/tu/GENERATED.zip")
 
 
@@ -37,10 +37,10 @@ def _puzzles(seed: int) -> list[str]:
     return [",".join("".join(map(str, each)) for each in pair) for pair in boards]
 
 
-def _digits() -> np.ndarray:
-    pictures = [Image.new("L", (48, 48)) for _ in range(10)]
-    for digit, picture in enumerate(pictures):
-        ImageDraw.Draw(picture).text((24, 24), str(digit), 255, ImageFont.load_default(36), "mm")
+def draw_symbols(text: str) -> np.ndarray:
+    pictures = [Image.new("L", (48, 48)) for _ in text]
+    for symbol, picture in zip(text, pictures, strict=True):
+        ImageDraw.Draw(picture).text((24, 24), symbol, 255, ImageFont.load_default(36), "mm")
     return np.stack([as_glyph(np.asarray(picture) / 255) for picture in pictures])
 
 
