@@ -32,8 +32,8 @@ def measure(data: Path | None, scale: float) -> Iterator[Row]:
         return np.zeros(len(first), np.float32)
 
     def advance(params: Any, instance: ar.Instance, key: Any, state: Any) -> Any:
-        zero = on_host(count_rows, jax.ShapeDtypeStruct((), jnp.float32))(instance.givens[0])
-        return network.advance(params, instance, key, state) + zero
+        state = network.advance(params, instance, key, state)
+        return state + on_host(count_rows, jax.ShapeDtypeStruct((), jnp.float32))(state[0, 0, 0])
 
     apply = deliberate(Recurrence(advance, network.read, STAGES), knowledge.breaks, STAGES)
 

@@ -33,6 +33,7 @@ def is_right(solution: list[int] | None, givens: np.ndarray) -> bool:
 
 def solve_set(path: Path) -> list[str]:
     solved = ablrefl("solve", "sudoku", path, "--json")
+    longer = ablrefl("solve", "sudoku", path, "--json", "--max-rounds", 30)
     answers = [json.loads(line) for line in solved.output.splitlines()]
     givens = np.concatenate([batch.givens for batch in read_sudoku(path)])
     right = [is_right(x["solution"], board) for x, board in zip(answers, givens, strict=True)]
@@ -44,7 +45,9 @@ def solve_set(path: Path) -> list[str]:
         percent(np.mean(calls == 0)),
         percent(np.mean([len(answer["flagged"]) for answer in answers]) / 81),
         f"{calls.mean():.2f}",
+        percent(np.mean(calls > [answer["propagations"] for answer in answers])),
         f"{solved.seconds:.0f}",
+        percent(np.mean([json.loads(x)["solver_calls"] == 0 for x in longer.output.splitlines()])),
     ]
 
 
@@ -57,7 +60,17 @@ def main() -> None:
     )
     print_table(
         "Default solve, with the weights in the package",
-        ["Set", "Boards", "Right", "Network alone", "Flagged", "Calls", "Seconds"],
+        [
+            "Set",
+            "Boards",
+            "Right",
+            "Network alone",
+            "Flagged",
+            "Calls",
+            "Reached MiniSAT",
+            "Seconds",
+            "Alone in 30 rounds",
+        ],
         (solve_set(data / f"{name}.gz") for name in SETS),
     )
 

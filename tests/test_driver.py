@@ -44,8 +44,8 @@ def scripted(rows):
         return np.ones(len(first), np.float32)
 
     def advance(params, instance, key, stage):
-        one = on_host(count_rows, jax.ShapeDtypeStruct((), jnp.float32))(instance.givens[0])
-        return one + (0 if stage is None else stage)
+        stage = 0.0 if stage is None else stage
+        return stage + on_host(count_rows, jax.ShapeDtypeStruct((), jnp.float32))(stage)
 
     def read(params, instance, stage):
         label, due = instance.features[..., 0], instance.features[0, 0, 1]
@@ -66,7 +66,7 @@ def test_each_row_gets_its_own_stages_and_few_are_wasted(layout, count):
     proposals = make_proposer(scripted(rows), None)(boards_due_at(stages))
     assert np.array_equal(proposals.logits.min((1, 2)), stages)
     assert np.array_equal(proposals.intuition, np.resize(LABELS, (count, 16)))
-    assert sum(rows) <= stages.sum() * (1 if layout == "cpu" else 1.25)
+    assert stages.sum() <= sum(rows) <= stages.sum() * (1 if layout == "cpu" else 1.25)
 
 
 def test_a_row_halts_once_propagation_can_repair_it(layout):

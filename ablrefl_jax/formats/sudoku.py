@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -38,14 +39,15 @@ def read_sudoku(
 
 
 def read_with_symbols(
-    path: str | Path, batch_size: int, with_labels: bool
+    path: str | Path, batch_size: int, with_labels: bool, most_cells: int = sys.maxsize
 ) -> Iterator[tuple[Examples, list[str]]]:
     """As `read_sudoku`, with the symbols in which each batch's values are written."""
     found = False
     with reading(path), open_bytes(path) as stream:
         records = parse_boards(text_lines(stream, MAX_LINE_LENGTH), with_labels)
         for alphabet, alike in itertools.groupby(records, _alphabet):
-            while batch := list(itertools.islice(alike, batch_size)):
+            count = min(batch_size, most_cells // len(alphabet) ** 2)
+            while batch := list(itertools.islice(alike, count)):
                 found = True
                 yield _to_arrays(batch, alphabet), list(map(as_written, alphabet))
     if not found:
@@ -72,9 +74,12 @@ def _alphabet(record: Record) -> str:
 def _to_arrays(records: list[Record], alphabet: str) -> Examples:
     side = len(alphabet)
     puzzles = [(record.line, record.puzzle) for record in records]
-    solutions = [(record.line, record.solution or "." * side**2) for record in records]
-    givens, labels = _values(puzzles, alphabet), _values(solutions, alphabet)
+    givens = _values(puzzles, alphabet)
     labelled = np.array([record.solution is not None for record in records])
+    if not labelled.any():
+        return Examples(givens, np.full_like(givens, -1))
+    solutions = [(record.line, record.solution or "." * side**2) for record in records]
+    labels = _values(solutions, alphabet)
 
     units = sudoku_units(math.isqrt(side))
     seen = np.left_shift(1, labels + 1, dtype=np.int32)[:, np.stack(list(units.values()))]

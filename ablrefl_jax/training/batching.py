@@ -18,7 +18,7 @@ from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.training.arrays import joined, take
 
 # The rows of a call, for instances of the usual size.
-_CPU_ROWS, _ACCELERATOR_ROWS, _USUAL_VARIABLES = 256, 4096, 100
+_CPU_ROWS, _ACCELERATOR_ROWS, _USUAL_VARIABLES = 512, 4096, 100
 _MOST_BYTES = 2**25
 _SIZE_RATIO = 8  # each size that is used is compiled
 _SMALL_BYTES, _SMALL_CHUNK = 4096, 8

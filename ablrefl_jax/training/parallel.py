@@ -17,7 +17,7 @@ from ablrefl_jax.training.batching import rows_a_call
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CALLS_A_PART = 4
+_CALLS_A_PART = 8
 _THREADS_AN_ACCELERATOR = 4
 
 
