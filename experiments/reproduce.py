@@ -22,7 +22,7 @@ from paper.plan import Plan
 from paper.sizes import SIZES
 from paper.tables import Load
 
-from ablrefl_jax.cli.interrupts import INTERRUPTED
+from ablrefl_jax.cli.interrupts import interrupted_code
 from ablrefl_jax.cli.main import BAD_INPUT, CLOSED_PIPE, discard_output
 from ablrefl_jax.errors import InputError, in_words
 from ablrefl_jax.formats.writing import write_whole
@@ -129,11 +129,12 @@ def _provenance(jobs: list[Job], load: Load) -> str:
 def main() -> int:
     # A shell starts a background job with this signal ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # or the workers would go on
     try:
         reproduce(parse())
     except KeyboardInterrupt:
         print("Stopped. Repeat the command to resume.", file=sys.stderr)
-        return INTERRUPTED
+        return interrupted_code()
     except BrokenPipeError:
         discard_output()
         return CLOSED_PIPE

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from ablrefl_jax.cli.interrupts import INTERRUPTED, exit_on_interrupt
+from ablrefl_jax.cli.interrupts import exit_on_interrupt, interrupted_code
 from ablrefl_jax.cli.parser import make_parser
 from ablrefl_jax.errors import InputError, in_words
 
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> i
         sys.stdout.flush()
         return code
     except KeyboardInterrupt:
-        return INTERRUPTED
+        return interrupted_code()
     except BrokenPipeError:
         discard_output()
         return CLOSED_PIPE

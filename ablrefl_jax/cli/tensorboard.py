@@ -4,13 +4,13 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.summary import scalar
 
 from ablrefl_jax.cli.curves import curve_rows
+from ablrefl_jax.formats.writing import local_path
 from ablrefl_jax.training.runs import Run
 
 
@@ -19,7 +19,10 @@ def mirror_to(folder: str, run: Run) -> Iterator[Callable[[], None]]:
     """Gives a function that brings the copy up to the run's last checkpoint."""
     # TensorBoard takes a folder for one run, and two runs may have one name.
     place = run.path.resolve()
-    own = Path(folder).resolve() / f"{place.name}-{hashlib.sha256(bytes(place)).hexdigest()[:6]}"
+    own = (
+        local_path(folder).resolve()
+        / f"{place.name}-{hashlib.sha256(bytes(place)).hexdigest()[:6]}"
+    )
     own.mkdir(parents=True, exist_ok=True)
     written = 0
 

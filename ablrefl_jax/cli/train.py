@@ -7,10 +7,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from ablrefl_jax.cli.interrupts import INTERRUPTED, finishing_first
+from ablrefl_jax.cli.interrupts import finishing_first, interrupted_code
 from ablrefl_jax.cli.parser import TRAIN_OPTIONS
 from ablrefl_jax.cli.terminal import note, progress_bar, write
 from ablrefl_jax.errors import InputError
+from ablrefl_jax.formats.writing import local_path
 from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.tasks.defaults import make_config, refuse_foreign_options
 from ablrefl_jax.tasks.task import Source, TrainingData, initial_state, load_task
@@ -46,7 +47,7 @@ def main(options: argparse.Namespace) -> int:
                     mirror()
         if done < config.steps:
             note(f"Stopped and saved at step {done:,}. Repeat the command to resume.")
-            return INTERRUPTED
+            return interrupted_code()
         if run is None:
             return 0
         rows = run.metrics()
@@ -74,7 +75,7 @@ def _choose_run(options: argparse.Namespace) -> tuple[TrainConfig, TrainingData,
         return (
             config,
             data,
-            Path(options.out or _default_folder(config, data.description["sha256"])),
+            local_path(options.out or _default_folder(config, data.description["sha256"])),
         )
 
     folders = [Path(options.out)] if options.out else Path("runs").glob(f"{options.task}-*")

@@ -1,6 +1,7 @@
 """Write a file so that a crash or a full disk leaves the old one, and never half of the new."""
 
 import errno
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +13,17 @@ UNFINISHED = ".unfinished-"
 """How the name of what a killed writer leaves behind begins."""
 
 
+def local_path(path: str | Path) -> Path:
+    """`Path` would turn a URL into the name of a folder here, which a cloud machine then loses."""
+    if re.match(r"[A-Za-z][\w+.-]+:/", str(path)):
+        raise InputError(f"{path} is a URL; give a path on this machine, or on a mounted drive")
+    return Path(path)
+
+
 @contextmanager
 def appearing_whole(path: Path, replace: bool = True) -> Iterator[Path]:
     """A place to write a file, which becomes `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    local_path(path).parent.mkdir(parents=True, exist_ok=True)
     try:
         with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=path.parent) as folder:
             yield Path(folder, path.name)

@@ -7,6 +7,7 @@ plain arrays; nothing is pickled.
 import functools
 import json
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Sequence
@@ -62,6 +63,7 @@ def serve() -> None:
             os._exit(1)
 
     # The main thread only listens, so the process ends with its parent even amid a search.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler's is for the parent, to save first
     searcher = ThreadPoolExecutor(1)
     try:
         while True:

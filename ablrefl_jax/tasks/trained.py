@@ -1,6 +1,7 @@
 """Find trained parameters: in a run folder, or in the package."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import jax
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.tasks.task import Request, Source, Trial, initial_state, load_task
+from ablrefl_jax.tasks.task import Request, Source, Trial, load_task
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.weights import SHIPPED, load_weights
 
@@ -44,7 +45,7 @@ def load_run(path: str | Path) -> Trained:
     run = Run(path)
     task = load_task(run.config.task)
     make_config(run.config.task, run.config.body)  # refuses a body that this release lacks
-    state = run.restore(jax.eval_shape(lambda: initial_state(task, run.config)))
-    if state.step < run.config.steps:
-        _log.warning(f"{path} is unfinished: using step {state.step:,} of {run.config.steps:,}.")
-    return Trained(run.config, state.params, run.data)
+    params = run.params(jax.eval_shape(partial(task.init, run.config), jax.random.key(0)))
+    if (step := run.latest_step() or 0) < run.config.steps:
+        _log.warning(f"{path} is unfinished: using step {step:,} of {run.config.steps:,}.")
+    return Trained(run.config, params, run.data)

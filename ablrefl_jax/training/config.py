@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ablrefl_jax.errors import InputError
@@ -81,3 +82,13 @@ class TrainConfig:
             if value is not None and not least <= value <= most:
                 allowed = f"at least {least}" if most == math.inf else f"from {least} to {most:,}"
                 raise InputError(f"{name.replace('_', '-')} must be {allowed}, not {value}")
+
+
+def applicable_settings(caller: str, given: Iterable[str], own: Iterable[str]) -> list[str]:
+    """The loop's settings and the caller's `own`. Any other that is `given` would be ignored."""
+    names = ["seed", "steps", "batch_size", "learning_rate", "optimiser", *own]
+    if foreign := [name for name in given if name not in names]:
+        raise InputError(
+            f"{foreign[0]} does not apply to this call of {caller}, which takes {', '.join(names)}"
+        )
+    return ["task", "body", *names]

@@ -22,9 +22,10 @@ from ablrefl_jax.sampling.divergence import contrastive_divergence
 from ablrefl_jax.sampling.layouts import Logits
 from ablrefl_jax.sampling.resampling import Sampler, corrected_nelson, partial_rejection
 from ablrefl_jax.training.arrays import fingerprint, take
-from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.config import TrainConfig, applicable_settings
 from ablrefl_jax.training.data import step_generator
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
+from ablrefl_jax.training.probing import probe_network, probe_sampler
 from ablrefl_jax.training.step import Metrics, init_train_state, minimising
 
 _PLAIN = {"steps": 400, "batch_size": 256, "samples": 256, "learning_rate": 0.1}
@@ -59,6 +60,7 @@ def fit_marginals(
     if (network is None) != (given is None) or (given is not None and len(given) != len(solutions)):
         raise ValueError("a network needs inputs, one for each example; and inputs need a network")
     chosen: Any = (_PLAIN if network is None else _UNDER_NETWORK) | settings
+    applicable = applicable_settings("fit_marginals", settings, ["samples"])
     config = TrainConfig(task="own", **chosen)
     draw, optimiser = sampler or _sampler_for(rules), make_optimiser(config)
 
@@ -87,11 +89,19 @@ def fit_marginals(
     first: Any = {"table": jnp.zeros(rules.domains.shape)}
     if network is not None and given is not None:
         first = jax.jit(network.init)(jax.random.key(config.seed), given[0])
+    probes = {} if out is None else probe_sampler(draw, rules)
+    if out is not None and network is not None and given is not None:
+        one = given[0]
+        probes["network"] = probe_network(
+            lambda key: network.init(key, one), lambda params, _: network.apply(params, one)
+        )
     description = {
         "source": "given to fit_marginals",
         "examples": len(solutions),
         "labelled": len(solutions),
         "sha256": fingerprint((solutions, given, rules)),
+        "settings": applicable,
+        "probes": probes,
     }
     state = init_train_state(first, optimiser)
     finished: deque[float] = deque(maxlen=20)

@@ -20,11 +20,12 @@ from ablrefl_jax.rules.energy import rules_energy
 from ablrefl_jax.rules.types import Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase, make_knowledge_base
 from ablrefl_jax.training.arrays import fingerprint
-from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.config import TrainConfig, applicable_settings
 from ablrefl_jax.training.data import batch_sampler, is_labelled
 from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.inference import make_batch_solver, make_proposer
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
+from ablrefl_jax.training.probing import Figures, probe_knowledge, probe_network
 from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import (
     Batch,
@@ -98,8 +99,9 @@ def fit(
 
     `rules` are the instances' shared rules, their stacked `instances.rules`, or your own knowledge
     base, which needs your own `network` too. `settings` are those of `ablrefl train`, such as
-    `steps`, `seed`, `width` and `rounds`. With `out`, a run folder is kept, and the same call
-    resumes it or loads it.
+    `steps`, `seed`, `width` and `rounds`. One that does not apply is refused. With `out`, a run
+    folder is kept, and the same call resumes it or loads it; another network or knowledge base is
+    refused there.
     """
     instances = jax.tree.map(np.asarray, instances)
     if instances.givens.ndim != 2 or not len(instances.givens):
@@ -114,6 +116,7 @@ def fit(
         described, has_objective = rules, bool(np.any(rules.objective))
     compact: Any = _COMPACT_UNDER_OBJECTIVE if has_objective else _COMPACT
     chosen: Any = DEFAULTS | (compact if network is None else {}) | settings
+    applicable = applicable_settings("fit", settings, _own_settings(described, network, chosen))
     config = TrainConfig(task="own", body="compact" if network is None else "own", **chosen)
     if isinstance(rules, KnowledgeBase):
         knowledge = rules
@@ -125,6 +128,11 @@ def fit(
                 "the default network reads Rules; with a knowledge base, give a network"
             )
         network = make_network(described, CandidateBody(config.width, config.rounds))
+
+    first, key = jax.tree.map(lambda x: x[0], instances), jax.random.key(config.seed)
+    params = jax.jit(network.init)(key, first)
+    num_values = jax.eval_shape(network.apply, params, first, key).logits.shape[-1]
+    _check_values(examples, num_values)
 
     optimiser = make_optimiser(config)
     step = make_train_step(
@@ -138,17 +146,66 @@ def fit(
         in_turn=1,
         mesh=data_mesh(),
     )
-    first = jax.tree.map(lambda x: x[0], instances)
-    state = init_train_state(jax.jit(network.init)(jax.random.key(config.seed), first), optimiser)
+    probes = {}
+    if out is not None and config.body == "own":
+        probes["network"] = _probe(network, first)
+    if out is not None and described is None:
+        probes["knowledge base"] = probe_knowledge(knowledge, instances, num_values)
     description = {
         "source": "given to fit",
         "examples": len(examples.labels),
         "labelled": int(is_labelled(examples).sum()),
         "sha256": fingerprint((examples, described)),
+        "settings": applicable,
+        "probes": probes,
     }
+    state = init_train_state(params, optimiser)
     batch_at = batch_sampler(examples, config.batch_size, config.seed)
     params = train_to_the_end(config, step, state, batch_at, out, description, report)
     return ReflectiveSolver(network, knowledge, params, config)
+
+
+def _own_settings(
+    rules: Rules | None, network: Network | None, chosen: dict[str, Any]
+) -> list[str]:
+    names, goes_on = (
+        ["keep", "samples", "reflection_weight", "max_rounds"],
+        chosen.get("max_rounds"),
+    )
+    if rules is not None:
+        names += ["bonus"]
+    if network is None:
+        names += ["width"]
+    if network is None or goes_on:
+        names += ["rounds"]
+    if goes_on:
+        names += ["attempt_rounds", "restart"]
+    return names
+
+
+def _check_values(examples: Batch, num_values: int) -> None:
+    for name, values in (("givens", examples.instances.givens), ("labels", examples.labels)):
+        for row, place in np.argwhere(~np.isin(values, range(BLANK, num_values)))[:1]:
+            raise ValueError(
+                f"{name} count from 0 to {num_values - 1}, with BLANK (−1) for none, but example "
+                f"{row} has {values[row, place]} at position {place}"
+            )
+    features = examples.instances.features
+    if not all(np.isfinite(x).all() for x in jax.tree.leaves(features)):
+        raise ValueError("the instances' features must be finite")
+
+
+def _probe(network: Network, instance: Instance) -> Figures:
+    def run(params: Params, key: Any) -> list[Proposal]:
+        proposals = [network.apply(params, instance, key)]
+        if network.advance is not None and network.read is not None:
+            state = network.advance(params, instance, key, None)
+            proposals.append(
+                network.read(params, instance, network.advance(params, instance, key, state))
+            )
+        return proposals
+
+    return probe_network(lambda key: network.init(key, instance), run)
 
 
 def _unlabelled_loss(

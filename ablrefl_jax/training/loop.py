@@ -23,6 +23,7 @@ from ablrefl_jax.solvers.errors import postponing_errors, with_own_errors
 from ablrefl_jax.training.arrays import fingerprint
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.devices import data_mesh, on_any_process, refusing_together
+from ablrefl_jax.training.signals import deferring_signals
 from ablrefl_jax.training.step import TrainState, TrainStep
 
 if TYPE_CHECKING:
@@ -68,9 +69,12 @@ def resumed(
     with refusing_together():
         if run is not None and run.latest_step() is not None:
             state = run.restore(state)
-    if config.stages > 1 and not state.carried:  # empty rows save a second compilation
-        shapes = jax.eval_shape(step, state, batch_at(1), jax.random.key(0))[0].carried
-        state = state._replace(carried=jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
+    if config.stages > 1:  # the step's own types, and empty rows, save a second compilation
+        empty = state._replace(carried=())
+        shapes = jax.eval_shape(step, empty, batch_at(1), jax.random.key(0))[0].carried
+        rows = state.carried or tuple(np.zeros(x.shape) for x in shapes)
+        carried: Any = jax.tree.map(lambda x, like: x.astype(like.dtype), rows, shapes)
+        state = state._replace(carried=carried)
     if jax.process_count() == 1:
         return state
     own = fingerprint((np.frombuffer(repr(config).encode(), np.uint8), batch_at(1)))
@@ -137,18 +141,26 @@ def train_to_the_end(
     description: dict[str, Any] | None = None,
     report: Callable[[int, dict[str, Any]], None] = lambda step, metrics: None,
 ) -> Params:
-    """The loop for a caller in Python. With `out`, in a run folder for the data described."""
+    """The loop for a caller in Python. With `out`, in a run folder for the data described.
+
+    There, Ctrl-C and SIGTERM save before they take effect.
+    """
     opened: Any = nullcontext()
+    signals: Any = nullcontext(lambda: False)
     if out is not None:
         from ablrefl_jax.training.runs import open_for_training  # Orbax is slow to import
 
-        opened = open_for_training(out, config, description or {})
+        described = description or {"sha256": fingerprint(batch_at(1))}
+        opened, signals = open_for_training(out, config, described), deferring_signals()
     with opened as run:
         state = resumed(config, step, state, batch_at, run)
-        steps = train_steps(config, step, state, batch_at, run)
-        for number, (following, metrics) in enumerate(steps, int(state.step) + 1):
-            state = following
-            report(number, metrics)
+        with signals as should_stop:
+            steps = train_steps(config, step, state, batch_at, run, should_stop)
+            for number, (following, metrics) in enumerate(steps, int(state.step) + 1):
+                state = following
+                report(number, metrics)
+    if state.step < config.steps:  # the signal came to another process, or its handler returned
+        raise KeyboardInterrupt(f"stopped and saved at step {state.step}")
     return jax.device_get(state.params)
 
 

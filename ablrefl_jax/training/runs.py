@@ -3,6 +3,8 @@
 import dataclasses
 import importlib.metadata
 import json
+import logging
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,25 +13,28 @@ from typing import Any
 import filelock
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.formats.writing import UNFINISHED, write_whole
-from ablrefl_jax.training.arrays import fingerprint
+from ablrefl_jax.formats.writing import UNFINISHED, appearing_whole, local_path, write_whole
+from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.training.checkpoints import Arrays, Unreadable, read_checkpoint, write_checkpoint
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.devices import refusing_together
+from ablrefl_jax.training.migration import at_step, restored_part
+from ablrefl_jax.training.probing import same_figures
 from ablrefl_jax.training.step import TrainState
 
 FORMAT_VERSION = 1
 
 _DESCRIPTION, _METRICS, _CHECKPOINTS, _LOCK = "run.json", "metrics.jsonl", "checkpoints", ".lock"
+_log = logging.getLogger(__name__)
 
 
 class Run:
     """An existing run folder, open for reading."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = local_path(path)
         if not self.path.is_dir():
             raise InputError(f"there is no run folder at {self.path}")
         if not (self.path / _DESCRIPTION).exists():
@@ -56,32 +61,43 @@ class Run:
         folders = (self.path / _CHECKPOINTS).glob("*")
         return max((int(x.name) for x in folders if x.name.isdecimal()), default=None)
 
-    def restore(self, like: TrainState) -> TrainState:
-        """The newest saved state. `like` gives its structure, shapes and types."""
+    def params(self, like: Params) -> Params:
+        """The newest parameters, whatever has become of the optimiser that made them."""
+        return self._params(self._newest(), like)
+
+    def restore(self, fresh: TrainState) -> TrainState:
+        """The newest saved state, in the structure and types of an untrained one."""
+        arrays = self._newest()
+        params, step = self._params(arrays, fresh.params), arrays["step",].astype(np.int32)
+        optimiser_state = restored_part(arrays, "optimiser_state", fresh.optimiser_state)
+        if optimiser_state is None:
+            _log.warning(
+                f"{self.path} was saved with Optax {self.made_with.get('optax')}, whose state does "
+                "not fit this version's. Training goes on from its parameters with a fresh optimiser."
+            )
+            optimiser_state = at_step(fresh.optimiser_state, int(step))
+        log_price = restored_part(arrays, "log_price", fresh.log_price)
+        carried = tuple(array for name, array in arrays.items() if name[0] == "carried")
+        return TrainState(params, optimiser_state, log_price, step, carried)  # type: ignore[arg-type]
+
+    def _newest(self) -> Arrays:
         step = self.latest_step()
         if step is None:
             raise InputError(f"{self.path} has no checkpoint yet")
-        sharding = jax.device_put(0, jax.local_devices()[0]).sharding
+        folder = self.path / _CHECKPOINTS / str(step)
         try:
-            with ocp.StandardCheckpointer(multiprocessing_options=_alone()) as reader:
-                folder = self.path.resolve() / _CHECKPOINTS / str(step) / "default"
-                # What is carried has the shapes of the training data, which a reader may lack.
-                described: Any = ocp.StandardCheckpointHandler().metadata(folder)
-                like = like._replace(carried=tuple(described["state"]["carried"]))
-                target = jax.tree.map(
-                    lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
-                    {"state": like, "sha256": self._digest(())},
-                )
-                saved = reader.restore(folder, target)
-            # Orbax casts types silently and cannot tell changed bytes.
-            if not np.array_equal(saved["sha256"], self._digest(saved["state"])):
-                raise ValueError("the checksum differs")
-        except Exception as error:  # Orbax and TensorStore raise many types for one cause
+            return read_checkpoint(folder, self._settings)
+        except Unreadable as error:
             raise InputError(
-                f"{self.path / _CHECKPOINTS / str(step)} is damaged, or does not match "
-                f"{_DESCRIPTION}. Move it away to go back to the checkpoint before it"
+                f"{folder} is damaged, or does not match {_DESCRIPTION}. "
+                "Move it away to go back to the checkpoint before it"
             ) from error
-        return jax.device_get(saved["state"])
+
+    def _params(self, arrays: Arrays, like: Params) -> Params:
+        params = restored_part(arrays, "params", like)
+        if params is None:
+            raise InputError(f"{self.path} holds a different run: its network has other parameters")
+        return params
 
     def metrics(self) -> list[dict[str, float]]:
         """The rows up to the newest checkpoint: means over the steps between."""
@@ -97,38 +113,33 @@ class Run:
         except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path / _METRICS} is damaged: {error!r}") from error
 
-    def _digest(self, state: Any) -> np.ndarray:
-        """Of the settings too: other rounds would load the same arrays into another network."""
-        contents = state, np.frombuffer(self._settings, np.uint8)
-        return np.frombuffer(bytes.fromhex(fingerprint(contents)), np.uint8)
-
 
 class WritableRun(Run):
     """A run folder whose lock this process holds."""
 
     def save(self, state: TrainState, new_rows: list[dict[str, float]]) -> None:
-        """Add rows of metrics and a checkpoint; a crash at any point leaves a usable run."""
-        state = jax.device_get(state)  # so that it restores on any devices
-        step, rows = int(state.step), [*self.metrics(), *new_rows]
-        write_whole(self.path / _METRICS, "".join(json.dumps(row) + "\n" for row in rows))
-        contents = ocp.args.StandardSave({"state": state, "sha256": self._digest(state)})
-        options = ocp.CheckpointManagerOptions(
-            max_to_keep=2,
-            cleanup_tmp_directories=True,
-            enable_async_checkpointing=False,
-            create=False,
-            multiprocessing_options=_alone(),
-        )
-        (self.path / _CHECKPOINTS).mkdir(exist_ok=True)
-        try:
-            with ocp.CheckpointManager(
-                self.path.resolve() / _CHECKPOINTS, options=options
-            ) as manager:
-                saved = manager.save(step, args=contents)
-        except ValueError as error:  # how TensorStore reports a full disk
-            raise OSError(f"cannot save a checkpoint in {self.path}: {error}") from error
-        if not saved:
+        """Add rows of metrics and a checkpoint; a crash at any point leaves a usable run.
+
+        A checkpoint takes its place only once it has been read back.
+        """
+        state, folder = jax.device_get(state), self.path / _CHECKPOINTS
+        step, before = int(state.step), self.latest_step()
+        if before is not None and before >= step:
             raise InputError(f"{self.path} already has a checkpoint at or after step {step}")
+        rows = [*self.metrics(), *new_rows]
+        write_whole(self.path / _METRICS, "".join(json.dumps(row) + "\n" for row in rows))
+        with appearing_whole(folder / str(step)) as unfinished:
+            write_checkpoint(unfinished, state, self._settings)
+            try:
+                read_checkpoint(unfinished, self._settings)
+            except Unreadable as error:
+                raise OSError(
+                    f"a checkpoint for {self.path} does not read back: {error}"
+                ) from error
+        for old in folder.iterdir():  # with what a killed writer has left
+            is_ours = old.name.startswith(UNFINISHED) or old.name.partition(".")[0].isdecimal()
+            if is_ours and old.name not in (str(step), str(before)):
+                shutil.rmtree(old)
 
 
 @contextmanager
@@ -137,7 +148,8 @@ def open_for_training(
 ) -> Iterator[WritableRun | None]:
     """Start a run in a new or empty folder, or reopen one with the same settings and data.
 
-    `data` describes the examples, and identifies them by its "sha256". Of several processes the
+    `data` describes the examples, and identifies them by its "sha256". It may also name the
+    "settings" that apply, and hold "probes" of the caller's own parts. Of several processes the
     first keeps the folder, and the others get None.
     """
     with ExitStack() as stack:
@@ -145,7 +157,7 @@ def open_for_training(
             run = (
                 None
                 if jax.process_index()
-                else stack.enter_context(_locked(Path(path), config, data))
+                else stack.enter_context(_locked(local_path(path), config, data))
             )
         yield run
 
@@ -153,8 +165,7 @@ def open_for_training(
 @contextmanager
 def _locked(path: Path, config: TrainConfig, data: dict[str, Any]) -> Iterator[WritableRun]:
     if path.exists() and not (path / _DESCRIPTION).exists():
-        own = _LOCK, UNFINISHED
-        if not path.is_dir() or not all(entry.name.startswith(own) for entry in path.iterdir()):
+        if not path.is_dir() or not all(map(_is_left_over, path.iterdir())):
             raise InputError(f"{path} exists and is not a run folder; choose a new or empty one")
     path.mkdir(parents=True, exist_ok=True)
     try:
@@ -173,25 +184,30 @@ def _locked(path: Path, config: TrainConfig, data: dict[str, Any]) -> Iterator[W
             }
             write_whole(path / _DESCRIPTION, json.dumps(description, indent=2) + "\n")
         run = WritableRun(path)
-        _refuse_changes(run, config, data["sha256"])
+        _refuse_changes(run, config, data)
         yield run
 
 
-def _alone() -> Any:
-    """Orbax would otherwise wait for every process to take part."""
-    own = jax.process_index()
-    active = {own} if jax.process_count() > 1 else None
-    return ocp.options.MultiprocessingOptions(primary_host=own, active_processes=active)
+def _is_left_over(entry: Path) -> bool:
+    return entry.name == _LOCK or entry.name.startswith(UNFINISHED)
 
 
-def _refuse_changes(run: Run, config: TrainConfig, data_digest: str) -> None:
+def _refuse_changes(run: Run, config: TrainConfig, data: dict[str, Any]) -> None:
     changes = [
         f"{name.replace('_', '-')} is {old} there, not {getattr(config, name)}"
         for name, old in dataclasses.asdict(run.config).items()
-        if old != getattr(config, name)
+        if old != getattr(config, name) and name in data.get("settings", [name])
     ]
-    if not changes and run.data_digest != data_digest:
+    if not changes and run.data_digest != data["sha256"]:
         changes = [f"it was trained on other data ({run.data.get('source')})"]
+    saved, probes = run.data.get("probes", {}), data.get("probes", {})
+    changes = changes or [
+        f"it was trained with another {part}"
+        for part in probes
+        if part in saved and not same_figures(saved[part], probes[part])
+    ]
+    if not changes and (unknown := [part for part in probes if part not in saved]):
+        _log.warning(f"{run.path} has no record of its {unknown[0]}; it is taken to be this one.")
     if changes:
         raise InputError(
             f"{run.path} holds a different run: {'; '.join(changes)}. "

@@ -16,8 +16,9 @@ from ablrefl_jax.networks.images import SymbolReader
 from ablrefl_jax.networks.probes import RowClassifier
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.training.arrays import fingerprint
-from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.config import TrainConfig, applicable_settings
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
+from ablrefl_jax.training.probing import probe_network
 from ablrefl_jax.training.step import init_train_state
 from ablrefl_jax.training.weak_setup import teach_from_results, unused_examples
 from ablrefl_jax.weak.candidates import UNDECIDED, Abducer, ResultOf
@@ -81,6 +82,9 @@ def fit_from_results(
             raise ValueError(f"the labels of example {row} give {own!r}, not {results[row]!r}")
 
     chosen: Any = DEFAULTS | settings
+    has_beam = chosen.get("method", "similarity") == "similarity"
+    own_settings = ["method", "beam", "theta"] if has_beam else ["method"]
+    applicable = applicable_settings("fit_from_results", settings, own_settings)
     config = TrainConfig(task="own", **chosen)
     batch_at, make_step = teach_from_results(
         config,
@@ -99,11 +103,24 @@ def fit_from_results(
     answers = [abducer.result_of(tuple(probe)) for probe in probes]
     text = repr([results, [... if x is UNDECIDED else x for x in answers]])
     written = np.frombuffer(text.encode(), np.uint8)
+    parts: dict[str, Any] = {}
+    if out is not None:  # its limits and forms show in its counts
+        parts["abducer"] = abducer.counts(results[:64], sizes[:64].tolist()).tolist()
+        parts["classifier"] = (
+            "default"
+            if classifier is None
+            else probe_network(
+                lambda key: model.init(key, array[0]),
+                lambda params, _: model.apply(params, array[0]),
+            )
+        )
     description = {
         "source": "given to fit_from_results",
         "examples": count,
         "labelled": int(np.sum(known[:, 0] != BLANK)),
         "sha256": fingerprint((array, sizes, known, written)),
+        "settings": applicable,
+        "probes": parts,
     }
 
     def report(step: int, metrics: dict[str, Any]) -> None:
