@@ -120,3 +120,40 @@ def test_a_run_is_evaluated_on_the_graphs_that_it_held_out(ablrefl, tmp_path):
     code, _, error = ablrefl("solve", "independent-set", data, "--run", run)
     assert code == 2
     assert "trained for clique" in error
+
+
+@pytest.mark.parametrize("function", [*SOLVE.values(), ar.pad_graph])
+def test_networkx_node_weights_are_not_ignored(function):
+    graph = nx.path_graph(3)
+    graph.nodes[1]["weight"] = 9
+    with pytest.raises(ar.InputError, match="weighted nodes"):
+        function(graph)
+
+
+def test_options_settle_an_ambiguous_table(ablrefl, tmp_path):
+    table = tmp_path / "g.csv"
+    table.write_text("0,1\n0,2\n1,2\n")
+    code, _, error = ablrefl("solve", "clique", table)
+    assert (code, "--header or --no-header" in error) == (2, True)
+    for option, size in {"--header": 2, "--no-header": 3}.items():
+        assert (
+            json.loads(ablrefl("solve", "clique", table, option, "--json")[1])["objective"] == size
+        )
+    assert "--no-header is for clique" in ablrefl("solve", "sudoku", table, "--no-header")[2]
+    assert "--columns is for clique" in ablrefl("train", "addition", "--columns", "1,2")[2]
+    assert "the file of --data" in ablrefl("train", "clique", "--header")[2]
+
+
+@pytest.mark.usefixtures("quick_compile")
+def test_a_run_remembers_how_its_table_is_read(ablrefl, tmp_path):
+    table, other, run = tmp_path / "g.csv", tmp_path / "other.csv", tmp_path / "run"
+    for path in (table, other):
+        path.write_text("1,10,20\n2,20,30\n3,30,10\n")
+    tiny = ["--body", "paper", "--steps", 2, "--rounds", 1, "--width", 4]
+    assert (
+        ablrefl("train", "clique", "--data", table, "--columns", "2,3", "--out", run, *tiny)[0] == 0
+    )
+    assert "its own training data" in ablrefl("evaluate", run, "--data", table, "--json")[1]
+    assert "--columns 2,3" in ablrefl("evaluate", run, "--data", other)[2]
+    for command in ("evaluate", "report"):
+        assert "line 1: an end" in ablrefl(command, run, "--data", table, "--columns", "3,4")[2]

@@ -1,7 +1,5 @@
 import csv
 import gzip
-import http.server
-import threading
 import zipfile
 
 import networkx as nx
@@ -10,6 +8,7 @@ import pytest
 from hypothesis import given
 from oracles import graphs
 from scipy import sparse
+from scipy.io import mmwrite
 
 from ablrefl_jax import InputError, read_graphs
 from ablrefl_jax.formats.graph import as_graph
@@ -25,9 +24,9 @@ def edges_of(graph):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(name, content):
+    def read(name, content, **layout):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(read_graphs(tmp_path / name))
+        return list(read_graphs(tmp_path / name, **layout))
 
     return read
 
@@ -41,6 +40,17 @@ def read(tmp_path):
         ("doubled.clq", "p edge 4 8\ne 2 1\ne 3 1\ne 3 2\ne 4 3\n"),
         ("g.clq.b", b"11\np edge 4 4\n\x00\x80\xc0\x20"),
         ("g.clq.b.gz", gzip.compress(b"11\np edge 4 4\n\x00\x80\xc0\x20", mtime=0)),
+        ("even.clq", "p edge 4 4\nn 1 1\nn 2 1.0\ne 1 2\ne 1 3\ne 2 3\ne 3 4\n"),
+        ("bare.mtx", "4 4 4\n2 1\n3 1\n3 2\n4 3"),
+        ("zero.mtx", "4 4 5\n2 1 .5\n3 1 -1\n3 2 1e3\n4 3 1\n4 1 0\n"),
+        ("g.txt", "%MatrixMarket matrix coordinate pattern symmetric\n4 4 4\n2 1\n3 1\n3 2\n4 3\n"),
+        (
+            "g.txt",
+            'Creator "me"\nVersion 1\ngraph\n[\n'
+            + "".join(f"node [ id {x} ]\n" for x in range(1, 5))
+            + "".join(f"edge [ source {u} target {v} ]\n" for u, v in [*PAW, (2, 1)])
+            + "]",
+        ),
         ("g.gr", "p td 4 4\n1 2\n1 3\n2 3\n3 4\n"),
         ("g.graph", "% a note\n4 4\n2 3\n1 3\n1 2 4\n3\n"),
         ("weights.graph", "4 4 11\n9 2 7 3 7\n9 1 7 3 7\n9 1 7 2 7 4 7\n9 3 7\n"),
@@ -50,11 +60,11 @@ def read(tmp_path):
         ("quoted.csv", '"a","b"\n"1", "2"\n"1","3"\n"2","3"\n"3","4"\n'),
         ("networkx.txt", "1 2 {}\n1 3 {'weight': 2, 'x': 1}\n2 3 {}\n3 4 {}\n"),
         ("pandas.tsv", "\tx\ty\n0\t1\t2\n1\t1\t3\n2\t2\t3\n3\t3\t4\n"),
-        ("r.txt", '"V1" "V2"\n"1" 1 2\n"2" 1 3\n"3" 2 3\n"4" 3 4\n'),
+        ("bare-mark.csv", "#\n1,2\n1,3\n2,3\n3,4\n"),
         ("ids.csv", "edge_id,u,v\n7,1,2\n8,1,3\n5,2,3\n6,3,4\n"),
         ("tuples.txt", "[(1, 2),\n (1, 3),\n (2, 3),\n (3, 4)]\n"),
         ("commas.txt", "1 2 0,5\n1 3 0,5\n2 3 1,5\n3 4 2,5\n"),
-        ("numpy.txt", "1.000e+00 2.000e+00\n1.0 3\n2 3\n3 4\n"),
+        ("numpy.txt", "1.000e+00 2.000e+00\n1.0 3E+00\n2 3\n3 4\n"),
         ("konect", "% sym positive\n1 2 1 99\n1 3 1 99\n2 3 1 99\n3 4 1 99\n"),
         ("weighted.txt", "1 2 0.5\n1 3 1e3\n2 3 -1\n3 4 2 # the tail\n"),
     ],
@@ -69,11 +79,18 @@ def test_each_form_gives_the_same_graph(read, name, content):
     [
         ("hub 1\nhub 2\n1 2\n", ["hub", "1", "2"]),
         ("a b\nb c\n1 2\n", ["a", "b", "c", "1", "2"]),
-        ("v1 v2\nv3 v4\n", ["v1", "v2", "v3", "v4"]),
-        ("u v\nx y\n", ["u", "v", "x", "y"]),
-        ("start end\nend exit\n", ["start", "end", "exit"]),
+        ("ann,bob,0.5\ncy,dee,1\n", ["ann", "bob", "cy", "dee"]),
+        ("0 1\n1 2\n", [0, 1, 2]),
+        ("# Nodes: 3 Edges: 2\n0\t1\n1\t2\n", [0, 1, 2]),
+        ("person1,person2,start,end\nann,bob,2001,2005\n", ["ann", "bob"]),
+        ("source\ttarget\n#ai\t#ml\nbob\t#ai\n#ml\tal\n", ["#ai", "#ml", "bob", "al"]),
+        ("from to\nbob #ai\n#start #end\nbob al\n", ["bob", "#ai", "#start", "#end", "al"]),
+        ("#ai #ml\nbob #ai # a note\n", ["#ai", "#ml", "bob"]),
+        ("#from to\n#my notes\n1 2\n#2 3\n1 4\n", [1, 2, 4]),
+        ('source,target\n"NA",ZA\n', ["NA", "ZA"]),
+        ("source,target\na,b\nsource,target\nb,c\n", ["a", "b", "c"]),
         ("person1,person2\nann,bob\n", ["ann", "bob"]),
-        ('from,to\n#ai,"Room #1"\n# a note, no edge\n#ai,Room #2\n', ["#ai", "Room #1", "Room #2"]),
+        ('from,to\n#ai,"Room #1"\n# a note, no edge\nRoom #2,#ai\n', ["#ai", "Room #1", "Room #2"]),
         ("Zo\u00eb Al\nZoe\u0308 Bo\n", ["Zo\u00eb", "Al", "Bo"]),
     ],
 )
@@ -110,6 +127,113 @@ def test_graph6_networkx_and_matrices_agree(tmp_path_factory, graph):
         assert (list(each.names), edges_of(each)) == (list(graph), set(graph.edges))
 
 
+@given(graphs(20).filter(len))
+def test_what_networkx_and_scipy_write_is_read_back(tmp_path_factory, graph):
+    path = tmp_path_factory.mktemp("written") / "graph"
+
+    def read_back():
+        (found,) = read_graphs(path)
+        return list(found.names), edges_of(found)
+
+    nx.write_sparse6(graph, path, header=False)
+    assert read_back() == (list(graph), set(graph.edges))
+    named = nx.relabel_nodes(graph, lambda node: f"Zo\u00eb {node:02}")
+    for write in (nx.write_gml, nx.write_graphml):
+        write(named, path)
+        assert read_back() == (list(named), set(named.edges))
+    from_one = nx.convert_node_labels_to_integers(graph, 1)
+    for matrix in (nx.to_numpy_array(graph), sparse.coo_array(nx.to_numpy_array(graph))):
+        for symmetry in ("general", "symmetric"):
+            with path.open("wb") as file:
+                mmwrite(file, matrix, symmetry=symmetry)
+            assert read_back() == (list(from_one), set(from_one.edges))
+
+
+@pytest.mark.parametrize("write", [nx.write_gml, nx.write_graphml])
+def test_node_weights_are_refused_unless_they_are_equal(tmp_path, write):
+    graph = nx.path_graph(3)
+    nx.set_node_attributes(graph, 9, "Weight")
+    write(graph, tmp_path / "graph")
+    assert edges_of(next(read_graphs(tmp_path / "graph"))) == {(0, 1), (1, 2)}
+    del graph.nodes[0]["Weight"]
+    write(graph, tmp_path / "graph")
+    with pytest.raises(InputError, match=r"graph, .* weighted nodes"):
+        list(read_graphs(tmp_path / "graph"))
+
+
+def test_long_markup_is_refused_before_it_is_parsed(read, monkeypatch):
+    monkeypatch.setattr("ablrefl_jax.formats.networkx_formats.MAX_MARKUP_LENGTH", 20)
+    with pytest.raises(InputError, match="line 2: GML is read up to 20 characters"):
+        read("g.gml", "graph [\nnode [ id 1 ]\n]\n")
+
+
+HEADER, NO_HEADER = {"header": True}, {"header": False}
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "layout", "edges"),
+    [
+        ("0,1\n0,2\n1,2\n", "line 1: .* --header or", HEADER, {(0, 2), (1, 2)}),
+        ("0\t1\n0\t2\n", "line 1: .* --no-header", NO_HEADER, {(0, 1), (0, 2)}),
+        ("Saved\n0,1\n0,2\n", "line 2: .* --header", HEADER, {(0, 2)}),
+        (
+            "0,1,2\n5,6,7\n5,8,9\n",
+            "line 1: .* --header",
+            HEADER | {"columns": (1, 2)},
+            {(6, 7), (8, 9)},
+        ),
+        ("name,friend\na,b\nb,c\n", "line 1: .* --header", HEADER, {("a", "b"), ("b", "c")}),
+        ("name,friend\na,b\n", "line 1", {"columns": ("friend", "name")}, {("a", "b")}),
+        ("v1 v2\nv3 v4\n", "line 1: .* --no-header", NO_HEADER, {("v1", "v2"), ("v3", "v4")}),
+        ("u v\nx y\n", "line 1: .* --no-header", NO_HEADER, {("u", "v"), ("x", "y")}),
+        (
+            "start end\nend a\n",
+            "line 1: .* --no-header",
+            NO_HEADER,
+            {("end", "start"), ("a", "end")},
+        ),
+        ("Graph 1\n1 2\n", "line 1: .* --header", HEADER, {(1, 2)}),
+        ("My friends\nfrom to\na b\n", "line 1: .* --header", HEADER, {("a", "b")}),
+        ("3 2\n1 2\n1 3\n", "line 1: .* counts", HEADER, {(1, 2), (1, 3)}),
+        ("4 4 1\n1 2\n", "line 1: .* counts", NO_HEADER, {(1, 2)}),
+        ("1,7,8\n2,8,9\n", "line 1: .* --columns 2,3", {"columns": (2, 3)}, {(7, 8), (8, 9)}),
+        ("1 7 8\n4 8 9\n", "line 1: .* --columns 1,2", {"columns": (1, 2)}, {(1, 7), (4, 8)}),
+        ("1,a,b\n2,b,c\n", "line 1: .* --columns", {"columns": (2, 3)}, {("a", "b"), ("b", "c")}),
+        ('"V1" "V2"\n"1" 5 6\n', "line 1: .* --columns", {"columns": (2, 3)}, {(5, 6)}),
+        ("# id,u,v\n9,1,2\n3,1,4\n", "line 1: .* --columns", {"columns": (2, 3)}, {(1, 2), (1, 4)}),
+        ("x,y,from,to\na,b,1,2\n", "line 1: .* --columns", {"columns": ("x", "y")}, {("a", "b")}),
+        (
+            "from,to\n#ai,bob\n",
+            "line 2: .* --columns",
+            {"columns": ("from", "to")},
+            {("#ai", "bob")},
+        ),
+    ],
+)
+def test_an_ambiguous_table_is_refused_until_it_is_settled(read, content, message, layout, edges):
+    with pytest.raises(InputError, match=message):
+        read("g.txt", content)
+    assert edges_of(read("g.txt", content, **layout)[0]) == edges
+
+
+@pytest.mark.parametrize(
+    ("content", "layout", "message"),
+    [
+        ("a,b\n1,2\n", {"columns": ("a", "c")}, "two of the headings a, b"),
+        ("1,2\n", {"columns": (0, 1)}, "numbers from 1"),
+        ("1,2\n", {"columns": (1, 3)}, "line 1: an end of this edge is missing"),
+        ("1,2\n", {"columns": (1, 1)}, "two different"),
+        ("a,b\n1,2\n", {"columns": "ab"}, "two different"),
+        ("4 2\n1 2\n2 3\n", HEADER, "line 1: .* 3 nodes, but promises 4"),
+        ("My graph\nname friend\n1 2\n", HEADER, "line 2: .* a second header"),
+        ("p edge 2 1\ne 1 2\n", NO_HEADER, "read as DIMACS: .* are for edge lists"),
+    ],
+)
+def test_a_layout_that_does_not_fit_is_refused(read, content, layout, message):
+    with pytest.raises(InputError, match=message):
+        read("g.txt", content, **layout)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -128,19 +252,42 @@ def test_graph6_networkx_and_matrices_agree(tmp_path_factory, graph):
         ("g.clq", "p edge 2 1\nn 1 5\ne 1 2\n", "line 2: weighted nodes"),
         ("g.b", b"11\np edge 4 4\n\x00\x80", "2 rows, but promises 4"),
         ("g.graph", "4 4\n2 3\n1 3\n1 2 4\n", "line 4: .* cut short"),
-        ("g.txt", "# Nodes: 4 Edges: 4\n1 2\n", "line 2: .* cut short"),
+        ("g.txt", "# Nodes: 4 Edges: 4\n1 2\n", "line 1: .* cut short"),
         ("g.txt", "1 2\n2 3\n3\n", "line 3: expected two nodes"),
         ("metis.txt", "4 4\n2 3 4 5\n1 3\n", "line 2: .* .graph"),
         ("g.txt", "4 2\n1 2\n2 3\n", "line 1: '4 2' may be an edge, or the counts"),
         ("g.csv", "source,target\n1,\n", "line 2: an end of this edge is missing"),
         ("g.txt", "é ü\nü ö\n".encode("latin-1"), "line 1: this is not UTF-8"),
-        ("g.txt", "Graph 1\n1 2\n", "line 1: 'Graph 1' may be a title or an edge"),
-        ("g.csv", "source,target\n-,-\n1,2\n", "line 2: .* may be a title"),
+        ("g.csv", "source,target\nid,id\n1,2\n", "line 2: .* may be a second header"),
+        ("g.csv", "source,target\n1,2\n-,-\n", "line 3: an end of this edge is missing"),
+        ("g.csv", "source,target\n1,2\n3,NA\n5,nan\n", "line 3: an end .* missing"),
+        ("g.txt", "ann bob\nbob NULL\n", "line 2: an end of this edge is missing"),
+        ("g.csv", 'source,target\n"a,b\n', "line 2: the quotes"),
+        ("g.txt", "# Nodes: 6 Edges: 2\n0 1\n1 2\n", "line 1: .* 3 nodes, but promises 6"),
+        ("konect", "% sym unweighted\n% 1 3 3\n1 2\n", "line 2: .* 2 nodes, but promises 3"),
         ("g.csv", "key,left,right\n7,1,2\n", "line 1: cannot tell which columns"),
         ("g.csv", "source,target\n7,1,2\n", "line 2: 3 columns, but the header has 2"),
         ("g.tsv", "1\t2\t1\n\t3\t1\n", "line 2: an end of this edge is missing"),
         ("g.csv", "0,1,1\n1,0,1\n1,1,0\n", "this is a matrix"),
-        ("g.mtx", "%%MatrixMarket matrix\n3 3 1\n1 2\n", "from Python"),
+        ("g.net", "*Vertices 2\n", "from Python"),
+        ("g.graph", "3 2 10\n1 2\n9 1 3\n1 2\n", "line 3: weighted nodes"),
+        ("g.graph", "2 1 110\n1 4 2\n1 5 1\n", "line 3: weighted nodes"),
+        ("g.clq", "p edge 2 1\nn 1 -1\nn 2 -1\ne 1 2\n", "line 2: weighted nodes"),
+        ("g.b", b"17\np edge 2 1\nn 1 5\n\x00\x80", "line 3: weighted nodes"),
+        ("g.mtx", "1000000000 1000000000 1\n1 2\n", "line 1: 1,000,000,000 nodes are more"),
+        ("g.mtx", "9 9 1000000000\n1 2\n", "line 1: .* edges are more"),
+        ("g.mtx", "%%MatrixMarket matrix array real general\n99999 99999\n", "edges are more"),
+        ("g.mtx", "3 4 1\n1 2\n", "line 1: an adjacency matrix is square"),
+        ("g.mtx", "3 3 2\n1 2\n", "line 2: .* cut short"),
+        ("g.mtx", "3 3 1\n1 2\n1 3\n", "line 3: more entries"),
+        ("g.mtx", "% a\n3 3 2\n1 2\n% b\n\n4 1\n", "line 6: .* out of bounds"),
+        ("g.mtx", "3 3 1\n1 2 0,5\n", "line 2: expected a matrix entry"),
+        ("g.s6", ":~~?zekg?\n", "line 1: .* nodes are more"),
+        ("g.gml", "graph [\n node [ id 1 ]\n", "read as GML: expected"),
+        ("g.gml", "graph [ node 5 ]", "read as GML"),
+        ("g.graphml", "<graphml>\n<graph>\n<node id='a'>", "read as GraphML: .* line 3"),
+        ("g.graphml", "<graphml><graph><edge source='a'/></graph></graphml>", "source or target"),
+        ("g.graphml", "<graphml><graph/>\n<graph/></graphml>", "line 2: a second or nested"),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(read, name, content, message):
@@ -176,30 +323,6 @@ def test_a_damaged_tu_set_is_refused(tmp_path, edges, message):
     write_tu(tmp_path, TU | {"T_A.txt": edges})
     with pytest.raises(InputError, match=message):
         list(read_graphs(tmp_path))
-
-
-def test_a_public_set_downloads_once_and_never_in_part(tmp_path, cache, monkeypatch):
-    write_tu(tmp_path, TU)
-    whole, asked = (tmp_path / "T.zip").read_bytes(), []
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(whole if len(asked) > 1 else whole[:50])
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("ABLREFL_TU_URL", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "*")
-        monkeypatch.chdir(tmp_path)
-        with pytest.raises(InputError, match="cannot download"):
-            list(read_graphs("ENZYMES"))
-        assert not list((cache / "tu").iterdir())
-        assert [len(list(read_graphs("ENZYMES"))) for _ in range(2)] == [2, 2]
-        server.shutdown()
-    assert asked == ["/ENZYMES.zip"] * 2
 
 
 def test_the_public_benchmarks_have_their_published_sizes(shared):

@@ -20,7 +20,7 @@ def main(options: argparse.Namespace) -> int:
     config = with_max_rounds(trained.config, options.max_rounds)
     with progress_bar("Evaluating") as bar:
         trial = trained._replace(config=config).trial(
-            Source(options.data, options.examples),
+            Source(options.data, options.examples, options.header, options.columns),
             time_limit=options.time_limit,
             advance=bar.advance,
             propagate=not options.no_propagation,

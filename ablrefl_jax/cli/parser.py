@@ -69,6 +69,7 @@ def _add_solve(parser: argparse.ArgumentParser) -> None:
     _add_limits(parser)
     add("--draw", metavar="FOLDER", help="boards: save a picture of each in this new folder")
     add("--json", action="store_true", help="print one JSON object an instance")
+    _add_layout(parser)
 
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
@@ -80,6 +81,7 @@ def _add_train(parser: argparse.ArgumentParser) -> None:
         help="the examples, a TU set's name, or the images (default: generated or downloaded)",
     )
     _add_examples(parser)
+    _add_layout(parser)
     add("--out", metavar="RUN", help="the run folder (default: under runs/, named by the settings)")
     add("--tensorboard", metavar="FOLDER", help="also write the metrics there, for TensorBoard")
     add("--seed", type=int, metavar="N", help="default: 0")
@@ -144,11 +146,19 @@ def _add_test_data(parser: argparse.ArgumentParser) -> None:
     meaning = "the test instances (default: those that the run held out, or new ones)"
     parser.add_argument("--data", metavar="PATH", help=meaning)
     _add_examples(parser)
+    _add_layout(parser)
 
 
 def _add_examples(parser: argparse.ArgumentParser) -> None:
     meaning = "image tasks: the puzzles or expressions to draw (default: generated ones)"
     parser.add_argument("--examples", metavar="FILE", help=meaning)
+
+
+def _add_layout(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("graphs: edge lists that can be read in two ways").add_argument
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is a header")
+    meaning = "the columns of the nodes: two headings, or else two numbers from 1"
+    add("--columns", type=_two_columns, metavar="A,B", help=meaning)
 
 
 def _add_processes(parser: argparse.ArgumentParser) -> None:
@@ -186,6 +196,13 @@ def _count_or_all(text: str) -> int | str:
     if text != "all" and not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is neither a count nor 'all'")
     return text if text == "all" else int(text)
+
+
+def _two_columns(text: str) -> list[str]:
+    columns = [x.strip() for x in text.split(",")]
+    if not len(columns) == len(set(columns) - {""}) == 2:
+        raise argparse.ArgumentTypeError(f"{text!r} is not two columns, such as 2,3 or from,to")
+    return columns
 
 
 def _seconds(text: str) -> float:

@@ -25,6 +25,9 @@ def main(options: argparse.Namespace) -> int:
     runs = list(map(Run, options.runs))
     if options.examples and not any(run.config.task in TAKEN_BY["examples"] for run in runs):
         raise InputError("--examples is for the image tasks, and none of these runs is of one")
+    of_graphs = any(run.config.task in TAKEN_BY["header"] for run in runs)
+    if (options.header is not None or options.columns) and not of_graphs:
+        raise InputError("--header, --no-header and --columns are for graphs; no run is of one")
     with progress_bar("Measuring") as bar:
         # All are opened first, so that a fault in the last costs no work on the others.
         opened = [(_open(run, options, bar.advance), curve_rows(run)) for run in runs]
@@ -52,7 +55,8 @@ def _open(run: Run, options: argparse.Namespace, advance: Progress) -> Trial | N
         raise InputError(f"{run.path} has no checkpoint yet")
     if run.config.task not in DEFAULTS:
         return None
-    trained, source = load_run(run.path), Source(options.data, options.examples)
+    trained = load_run(run.path)
+    source = Source(options.data, options.examples, options.header, options.columns)
     try:
         return trained.trial(
             source, time_limit=options.time_limit, most=options.instances, advance=advance

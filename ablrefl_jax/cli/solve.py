@@ -45,6 +45,7 @@ def main(options: argparse.Namespace) -> int:
         config = in_one_stage(config)  # a second one costs more than the repairs that it spares
     solver, seconds = options.solver or solvers[0], options.time_limit
     settings = SolveOptions(options.once, solver, seconds, propagate, halt_early, finishing_first)
+    settings = settings._replace(header=options.header, columns=options.columns)
     counts: Counter[str] = Counter()
     with progress_bar("Solving", wanted=writes_to_file()) as bar:
         for found in load_task(config.task).solve(config, params, options.file, settings):

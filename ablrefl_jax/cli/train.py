@@ -69,7 +69,8 @@ def _choose_run(options: argparse.Namespace) -> tuple[TrainConfig, TrainingData,
     )
 
     def prepare(config: TrainConfig) -> tuple[TrainConfig, TrainingData, Path]:
-        source, task = Source(options.data, options.examples), load_task(config.task)
+        source = Source(options.data, options.examples, options.header, options.columns)
+        task = load_task(config.task)
         with refusing_together(), progress_bar("Preparing examples") as bar:
             data = task.training_data(config, source, bar.advance)
         return (

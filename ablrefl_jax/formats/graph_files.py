@@ -4,15 +4,14 @@ import itertools
 import os
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-import networkx as nx
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.cache import download
+from ablrefl_jax.formats.edge_columns import Layout
 from ablrefl_jax.formats.edge_list import parse_edge_list
-from ablrefl_jax.formats.graph import Graph, as_graph
+from ablrefl_jax.formats.graph import Graph
 from ablrefl_jax.formats.graph_benchmarks import (
     PROBLEM_LINE,
     parse_binary_dimacs,
@@ -27,38 +26,72 @@ from ablrefl_jax.formats.lines import (
     reading,
     text_lines,
 )
-from ablrefl_jax.formats.tu import is_tu, read_tu
+from ablrefl_jax.formats.matrix_market import BANNER, parse_matrix_market
+from ablrefl_jax.formats.networkx_formats import (
+    GML_START,
+    GRAPH6,
+    parse_gml,
+    parse_graph6,
+    parse_graphml,
+)
+from ablrefl_jax.formats.tu import is_sound_archive, is_tu, read_tu
 
 TU_SETS = ("COLLAB", "ENZYMES", "IMDB-BINARY", "MUTAG", "PROTEINS")
 TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 MAX_LINE_LENGTH = 20_000_000
-MAX_GRAPH6_LENGTH = 400_000  # 2,191 nodes, which networkx holds in under 1 GB however dense
 
-_GRAPH6 = re.compile(r"(?:>>graph6<<)?([?-~]+)")
+_BY_ENDING = {
+    **dict.fromkeys((".clq", ".col", ".mis", ".dimacs"), "DIMACS"),
+    **dict.fromkeys((".graph", ".metis"), "METIS"),
+    **dict.fromkeys((".g6", ".graph6", ".s6", ".sparse6"), "graph6"),
+    ".mtx": "Matrix Market",
+    ".gml": "GML",
+    ".graphml": "GraphML",
+}
+_PARSERS = {
+    "DIMACS": parse_dimacs,
+    "METIS": parse_metis,
+    "Matrix Market": parse_matrix_market,
+    "GML": parse_gml,
+    "GraphML": parse_graphml,
+}
 
 
-def read_graphs(path: str | Path) -> Iterator[Graph]:
+def read_graphs(
+    path: str | Path, *, header: bool | None = None, columns: Sequence[str | int] | None = None
+) -> Iterator[Graph]:
     """Each graph of a file, a TU folder or zip, or a public TU set given by its name.
 
-    Raises `InputError`, naming the line, on reaching anything else.
+    For an edge list, `header` says whether its first row is one, and `columns` names the two that
+    hold the nodes: by their headings, or else by their numbers from 1.
+
+    Raises `InputError`, naming the line, on reaching anything else, or anything ambiguous.
     """
+    layout = Layout(header, None if columns is None else tuple(map(str, columns)))
+    if layout.columns is not None and (
+        isinstance(columns, str) or not len(layout.columns) == len(set(layout.columns)) == 2
+    ):
+        raise InputError(f"columns must be two different headings or numbers, not {columns!r}")
     if str(path) in TU_SETS and not Path(path).exists():
-        url = f"{os.environ.get('ABLREFL_TU_URL', TU_URL)}/{path}.zip"
-        path = download(url, f"tu/{path}.zip", zipfile.is_zipfile)
+        url = f"{os.environ.get('ABLREFL_TU_URL', TU_URL).rstrip('/')}/{path}.zip"
+        path = download(url, f"tu/{path}.zip", is_sound_archive)
     found = False
     with reading(path):
-        for graph in read_tu(Path(path)) if is_tu(Path(path)) else _read_file(path):
+        if in_tu := is_tu(Path(path)):
+            _refuse_layout(layout, "a TU set")
+        for graph in read_tu(Path(path)) if in_tu else _read_file(path, layout):
             found = True
             yield graph
     if not found:
         raise InputError(f"{display_name(path)} holds no graph")
 
 
-def _read_file(path: str | Path) -> Iterator[Graph]:
+def _read_file(path: str | Path, layout: Layout) -> Iterator[Graph]:
     with open_bytes(path) as stream:
         name = stream.name if isinstance(stream, zipfile.ZipExtFile) else str(path)
         ending = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())).suffix
         if ending == ".b" or re.match(rb"\d+\s*\n[cp]\s", stream.peek(32)):
+            _refuse_layout(layout, "binary DIMACS")
             yield parse_binary_dimacs(stream)
             return
         lines = text_lines(stream, MAX_LINE_LENGTH)
@@ -67,18 +100,34 @@ def _read_file(path: str | Path) -> Iterator[Graph]:
         content = [line.strip() for _, line in start if line.strip()]
         if not content:
             return
-        if content[0].startswith(("%%MatrixMarket", "<", "*Vertices", "graph [", ">>sparse6")):
-            raise LineError(1, "load this format with networkx or SciPy, and solve it from Python")
-        if content[0].startswith("% bip "):
-            raise LineError(1, "the two sides of this bipartite graph share ids; rename one side")
-        if ending in (".clq", ".col", ".mis", ".dimacs") or any(map(_is_dimacs, content)):
-            yield parse_dimacs(lines)
-        elif ending in (".graph", ".metis"):
-            yield parse_metis(lines)
-        elif ending in (".g6", ".graph6") or all(map(_GRAPH6.fullmatch, content)):
-            yield from _parse_graph6(lines)
-        elif (graph := parse_edge_list(lines)).names:
+        if form := _form_of(content, ending):
+            _refuse_layout(layout, form)
+            yield from parse_graph6(lines) if form == "graph6" else [_PARSERS[form](lines)]
+        elif (graph := parse_edge_list(lines, layout)).names:
             yield graph
+
+
+def _form_of(content: list[str], ending: str) -> str | None:
+    """By a file's first lines, or else its ending. None for an edge list."""
+    if content[0].lower().startswith(("*vertices", "*network")):
+        raise LineError(1, "load Pajek's format with networkx, and solve it from Python")
+    if content[0].startswith("% bip "):
+        raise LineError(1, "the two sides of this bipartite graph share ids; rename one side")
+    if any(map(BANNER.match, content)):
+        return "Matrix Market"
+    if content[0].startswith(("<?xml", "<graphml", "<!")):
+        return "GraphML"
+    if content[0].startswith('Creator "') or GML_START.search("\n".join(content)):
+        return "GML"
+    if any(map(_is_dimacs, content)):
+        return "DIMACS"
+    return _BY_ENDING.get(ending, "graph6" if all(map(GRAPH6.fullmatch, content)) else None)
+
+
+def _refuse_layout(layout: Layout, form: str) -> None:
+    if layout != Layout():
+        problem = f"read as {form}: --header, --no-header and --columns are for edge lists"
+        raise LineError(None, problem)
 
 
 def _opening(lines: Lines) -> list[tuple[int, str]]:
@@ -94,18 +143,3 @@ def _opening(lines: Lines) -> list[tuple[int, str]]:
 
 def _is_dimacs(line: str) -> bool:
     return bool(PROBLEM_LINE.fullmatch(line) or re.fullmatch(r"e\s+\d+\s+\d+", line))
-
-
-def _parse_graph6(lines: Lines) -> Iterator[Graph]:
-    for number, line in lines:
-        if not line.strip() or line.startswith("#"):
-            continue
-        if len(line) > MAX_GRAPH6_LENGTH:
-            raise LineError(number, "graph6 is read up to 2,191 nodes; use an edge list")
-        if not (match := _GRAPH6.fullmatch(line.strip())):
-            raise LineError(number, f"this is not graph6: {line[:40]!r}")
-        try:
-            graph = nx.from_graph6_bytes(match[1].encode())
-        except (nx.NetworkXError, IndexError):
-            raise LineError(number, "this graph6 line is cut short, or too long") from None
-        yield as_graph(graph)

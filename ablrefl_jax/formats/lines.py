@@ -1,5 +1,6 @@
 """Stream the numbered lines of a text file."""
 
+import csv
 import io
 import lzma
 import sys
@@ -21,14 +22,22 @@ else:
 
 Lines = Iterator[tuple[int, str]]
 
-_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError, zipfile.BadZipFile)
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    ZstdError,
+    zipfile.BadZipFile,
+    csv.Error,
+)
 
 
 class LineError(Exception):
-    """A fault on one line, raised by a parser that does not know the file's name."""
+    """A fault, mostly on one line, raised by a parser that does not know the file's name."""
 
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"line {line}: {problem}")
+    def __init__(self, line: int | None, problem: str) -> None:
+        super().__init__(problem if line is None else f"line {line}: {problem}")
 
 
 def display_name(path: str | Path) -> str:

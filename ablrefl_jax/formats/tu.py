@@ -27,6 +27,15 @@ def is_tu(path: Path) -> bool:
     return path.is_dir() or (path.name.endswith(EDGES) and Path(_owners_of(str(path))).exists())
 
 
+def is_sound_archive(path: Path) -> bool:
+    """Whether this is a zip of a TU set, whose members match their checksums."""
+    try:
+        with reading(path), zipfile.ZipFile(path) as archive:
+            return any(x.endswith(EDGES) for x in zip_members(archive)) and not archive.testzip()
+    except InputError:
+        return False
+
+
 def read_tu(path: Path) -> Iterator[Graph]:
     """The graphs in the order of their ids. Nodes keep the ids that run through the whole set."""
     if path.suffix.lower() == ".zip" and path.is_file():

@@ -69,6 +69,7 @@ TAKEN_BY = {
     **dict.fromkeys(("method", "beam", "theta"), ARITHMETIC),
     **dict.fromkeys(("solver", "width", "rounds", "keep", "samples"), _REFLECTIVE),
     **dict.fromkeys(("reflection_weight", "bonus"), _REFLECTIVE),
+    **dict.fromkeys(("header", "columns"), ("clique", "independent-set")),
     "pretrain_steps": ("visual-sudoku",),
     "ungrounded": ("visual-sudoku",),
 }
@@ -85,7 +86,8 @@ SOLVERS = {
 def refuse_foreign_options(task: str, options: dict[str, Any]) -> None:
     for name, tasks in TAKEN_BY.items():
         if options.get(name) is not None and task not in tasks:
-            raise InputError(f"--{name.replace('_', '-')} is for {', '.join(tasks)}, not {task}")
+            option = "no-" * (options[name] is False) + name.replace("_", "-")
+            raise InputError(f"--{option} is for {', '.join(tasks)}, not {task}")
 
 
 def in_turn(config: TrainConfig) -> int:

@@ -32,6 +32,8 @@ class Source(NamedTuple):
 
     data: str | None = None
     examples: str | None = None  # where the data are images: what to compose from them
+    header: bool | None = None  # where the data are an edge list: as in `read_graphs`
+    columns: Sequence[str] | None = None
 
 
 def summarise_reflection(metrics: dict[str, Any]) -> str:
@@ -79,6 +81,8 @@ class SolveOptions(NamedTuple):
     halt_early: bool = True  # as in `make_batch_solver`
     # Within this, an interrupt only sets the event, so that a search can give its best so far.
     finishing_first: Callable[[], AbstractContextManager[threading.Event]] = _unstoppable
+    header: bool | None = None  # of an edge list, as in `read_graphs`
+    columns: Sequence[str] | None = None
 
 
 class Task(Protocol):

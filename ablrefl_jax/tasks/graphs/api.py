@@ -16,8 +16,9 @@ def maximum_clique(
 ) -> Answer:
     """As `ablrefl solve clique`, for a networkx graph or a SciPy or NumPy adjacency matrix.
 
-    The answer names the graph's own nodes, or the matrix's rows. Directions, weights and
-    self-loops are ignored. `run` is a trained run folder, in place of the package's weights.
+    The answer names the graph's own nodes, or the matrix's rows. Directions, edge weights and
+    self-loops are ignored; nodes that differ in their `weight` are refused. `run` is a trained run
+    folder, in place of the package's weights.
     """
     return _solve("clique", graph, time_limit, once, run)
 

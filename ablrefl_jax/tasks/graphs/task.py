@@ -43,12 +43,12 @@ class GraphTask:
     """The problem is the configuration's task."""
 
     def training_data(self, config: TrainConfig, source: Source, advance: Progress) -> TrainingData:
-        path = source.data
+        path, layout = source.data, _layout_of(source)
         if path is None:
             count = min(GENERATED_FOR_TRAINING, config.steps * config.batch_size)
             whole = graphs = generate_graphs(count, config.seed)
         else:
-            whole = _read_all(path, advance)
+            whole = _read_all(path, layout, advance)
             graphs, _ = split(whole, config.seed)
         if config.labels is not None and config.labels > len(graphs):
             raise InputError(
@@ -59,6 +59,7 @@ class GraphTask:
             "source": "generated" if path is None else display_name(path),
             # For `evaluate` to find it from any folder. A TU set's name is no path.
             "path": str(Path(path).resolve()) if path and Path(path).exists() else None,
+            "layout": layout,
             "examples": len(graphs),
             "held_out": len(whole) - len(graphs),
             "labelled": len(labels),
@@ -77,7 +78,7 @@ class GraphTask:
     ) -> Iterator[Answer]:
         _refuse_processes()
         params = jax.device_put(params)
-        for graphs in in_groups(read_graphs(path)):
+        for graphs in in_groups(read_graphs(path, header=options.header, columns=options.columns)):
             if options.once:
                 yield from solve_once(config, params, graphs, options.time_limit)
                 continue
@@ -90,7 +91,8 @@ class GraphTask:
 
     def trial(self, config: TrainConfig, params: Params, request: Request) -> Trial:
         _refuse_processes()
-        name, graphs = held_out_graphs(config.seed, request.source.data, request.trained_on)
+        path, layout = request.source.data, _layout_of(request.source)
+        name, graphs = held_out_graphs(config.seed, path, request.trained_on, layout)
         graphs, seconds = graphs[: request.most], request.time_limit
         return Trial(
             name,
@@ -102,20 +104,34 @@ class GraphTask:
 
 
 def held_out_graphs(
-    seed: int, path: str | None, trained_on: dict[str, Any]
+    seed: int, path: str | None, trained_on: dict[str, Any], layout: dict[str, Any] | None = None
 ) -> tuple[str, list[Graph]]:
     """The graphs to test a run on, and what to call them."""
     if path is None and not trained_on.get("held_out"):
         return "newly generated", generate_graphs(GENERATED_FOR_TESTING, TEST_SEED)
     name = display_name(path or trained_on["source"])
-    graphs = _read_all(path or trained_on.get("path") or name)
+    file = path or trained_on.get("path") or name
+    # The run's own file is read as it was in training.
+    inherits = not layout and str(Path(file).resolve()) == trained_on.get("path")
+    layout = trained_on.get("layout") if inherits else layout
+    graphs = _read_all(file, layout or {})
     if digest(graphs) == trained_on["sha256"]:
         held_out = split(graphs, seed)[1]
         name += ", the fifth held out" if held_out else ", its own training data"
         return name, held_out or graphs
     if path is None:
         raise InputError(f"{name} has changed since training; name a set with --data")
-    return name, graphs
+    # What was said of the file may no longer hold, now that it has changed.
+    return name, _read_all(file, {}) if inherits and layout else graphs
+
+
+def _layout_of(source: Source) -> dict[str, Any]:
+    """What the user says of an edge list, as arguments of `read_graphs`."""
+    said = {"header": source.header, "columns": source.columns}
+    layout = {name: value for name, value in said.items() if value is not None}
+    if layout and source.data is None:
+        raise InputError("--header, --no-header and --columns describe the file of --data")
+    return layout
 
 
 def _refuse_processes() -> None:
@@ -123,9 +139,11 @@ def _refuse_processes() -> None:
         raise InputError("graphs are searched one at a time: give each process its own file")
 
 
-def _read_all(path: str | Path, advance: Progress = lambda _: None) -> list[Graph]:
+def _read_all(
+    path: str | Path, layout: dict[str, Any], advance: Progress = lambda _: None
+) -> list[Graph]:
     graphs = []
-    for graph in read_graphs(path):
+    for graph in read_graphs(path, **layout):
         graphs.append(graph)
         advance(1)
     return graphs
