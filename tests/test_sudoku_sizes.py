@@ -1,7 +1,6 @@
-"""Boards of 4×4, 16×16 and 25×25, in numbers and letters."""
+"""Boards of 4×4 to 25×25, in numbers and letters."""
 
 import itertools
-import math
 import string
 
 import numpy as np
@@ -12,6 +11,7 @@ from oracles import PUZZLE, json_lines
 
 from ablrefl_jax import InputError, read_sudoku
 
+BOXES = {4: (2, 2), 6: (2, 3), 9: (3, 3), 12: (3, 4), 16: (4, 4), 25: (5, 5)}
 ALPHABETS = {
     "numbers": lambda side: [str(n) for n in range(1, side + 1)],
     "padded": lambda side: [f"{n:0{len(str(side))}}" for n in range(1, side + 1)],
@@ -23,8 +23,8 @@ ALPHABETS = {
 
 
 def solution(side):
-    box, index = math.isqrt(side), np.arange(side)
-    return (index[:, None] % box * box + index[:, None] // box + index) % side
+    (height, width), index = BOXES[side], np.arange(side)
+    return (index[:, None] % height * width + index[:, None] // height + index) % side
 
 
 def puzzle(side, seed=0):
@@ -44,10 +44,10 @@ def tight(rows):
 
 
 def boxed(rows):
-    box, lines = math.isqrt(len(rows)), []
+    (height, box), lines = BOXES[len(rows)], []
     for number, row in enumerate(rows):
         parts = [" ".join(x.rjust(2) for x in row[i : i + box]) for i in range(0, len(row), box)]
-        lines += ["+" + "+".join("-" * (len(x) + 2) for x in parts) + "+"] * (number % box == 0)
+        lines += ["+" + "+".join("-" * (len(x) + 2) for x in parts) + "+"] * (number % height == 0)
         lines.append("| " + " | ".join(parts) + " |")
     return "\n".join([*lines, lines[0]])
 
@@ -74,7 +74,7 @@ def read(tmp_path_factory):
     return read
 
 
-@pytest.mark.parametrize("side", [4, 9, 16, 25])
+@pytest.mark.parametrize("side", BOXES)
 def test_every_alphabet_in_every_layout(read, side):
     board = puzzle(side)
     for alphabet in ALPHABETS:
@@ -88,7 +88,7 @@ def test_every_alphabet_in_every_layout(read, side):
 @given(
     st.lists(
         st.tuples(
-            st.sampled_from([4, 9, 16, 25]),
+            st.sampled_from(list(BOXES)),
             st.sampled_from(list(ALPHABETS)),
             st.sampled_from(list(LAYOUTS.values())),
         ),
@@ -102,7 +102,7 @@ def test_a_file_may_mix_them(read, choices):
     assert read("\n\n".join(texts)) == [board.ravel().tolist() for board in boards]
 
 
-@pytest.mark.parametrize("side", [4, 16, 25])
+@pytest.mark.parametrize("side", [4, 6, 12, 16, 25])
 @pytest.mark.parametrize("alphabet", ["numbers", "letters", "from zero"])
 @pytest.mark.parametrize("header", ["", "puzzle,solution\n"])
 def test_a_table_with_solutions(read, side, alphabet, header):
@@ -163,7 +163,7 @@ def test_solve_answers_each_size_in_its_own_symbols(ablrefl, tmp_path):
     assert code == 0
     assert [x.get("symbols", [None])[-1] for x in answers] == [None, "F", "Y"]
     for answer, board in zip(answers, boards.values(), strict=True):
-        side, box = len(board), math.isqrt(len(board))
+        side, box = len(board), BOXES[len(board)][0]
         grid = np.reshape(answer["solution"], board.shape) - 1
         boxes = grid.reshape(box, box, box, box).swapaxes(1, 2).reshape(side, side)
         assert (np.sort(np.concatenate([grid, grid.T, boxes])) == np.arange(side)).all()

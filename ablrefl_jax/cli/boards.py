@@ -5,6 +5,7 @@ import math
 from rich.text import Text
 
 from ablrefl_jax.formats.sudoku import cell_name
+from ablrefl_jax.formats.sudoku_boxes import BOX_OF
 from ablrefl_jax.tasks.answer import Answer
 
 _LOOKS = {
@@ -29,17 +30,17 @@ _MEANINGS = {
 def draw_board(number: int, answer: Answer) -> Text:
     side = math.isqrt(len(answer.intuition))
     symbols = [answer.spell(digit) or "." for digit in range(side + 1)]
-    box, width = math.isqrt(side), len(symbols[-1])
+    (box_rows, box_columns), width = BOX_OF[side], len(symbols[-1])
     cells = [_cell(answer, position) for position in range(side * side)]
-    border = "+" + "+".join(["-" * (box * (width + 2) + 2)] * box) + "+\n"
+    border = "+" + "+".join(["-" * (box_columns * (width + 2) + 2)] * (side // box_columns)) + "+\n"
 
     text = Text(f"Board {number}: {_headline(answer, [look for look, _ in cells], side)}\n")
     for row in range(side):
-        text.append(border if row % box == 0 else "")
+        text.append(border if row % box_rows == 0 else "")
         for column in range(side):
             look, digit = cells[row * side + column]
             template, style = _LOOKS[look]
-            text.append("" if column % box else " | " if column else "| ")
+            text.append("" if column % box_columns else " | " if column else "| ")
             text.append(template.format(symbols[digit].rjust(width)), style)
         text.append(" |\n")
     text.append(border)

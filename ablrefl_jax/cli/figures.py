@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from ablrefl_jax.formats.sudoku_boxes import BOX_OF
 from ablrefl_jax.formats.writing import appearing_whole
 from ablrefl_jax.tasks.answer import Answer
 
@@ -62,6 +63,8 @@ def _draw_panel(
         pen.text((x + _CELL / 2, y + _CELL / 2), answer.spell(digit), colour, font, anchor="mm")
         if with_images and answer.images is not None:
             figure.paste(_INK, (x + 4, y + 4), Image.fromarray(answer.images[cell]))
-    for step in range(0, side * _CELL + 1, math.isqrt(side) * _CELL):
+    box_rows, box_columns = BOX_OF[side]
+    for step in range(0, side * _CELL + 1, box_columns * _CELL):
         pen.line((left + step, top, left + step, top + side * _CELL), _INK, 2)
+    for step in range(0, side * _CELL + 1, box_rows * _CELL):
         pen.line((left, top + step, left + side * _CELL, top + step), _INK, 2)

@@ -1,7 +1,6 @@
 """Read Sudoku files as arrays, a batch at a time."""
 
 import itertools
-import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from jaxtyping import Int
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import LineError, display_name, open_bytes, reading, text_lines
+from ablrefl_jax.formats.sudoku_boxes import BOX_OF, sudoku_units
 from ablrefl_jax.formats.sudoku_symbols import BLANK_MARKS, alphabet_of, as_written
 from ablrefl_jax.formats.sudoku_text import Record, parse_boards
 
@@ -54,15 +54,6 @@ def read_with_symbols(
         raise InputError(f"{display_name(path)} holds no Sudoku board")
 
 
-def sudoku_units(box: int) -> dict[str, Int[np.ndarray, "side"]]:
-    """The cells of each row, column and box, by name."""
-    side = box * box
-    rows = np.arange(side * side).reshape(side, side)
-    boxes = rows.reshape(box, box, box, box).swapaxes(1, 2).reshape(side, side)
-    kinds = {"row": rows, "column": rows.T, "box": boxes}
-    return {f"{kind} {i + 1}": each[i] for kind, each in kinds.items() for i in range(side)}
-
-
 def cell_name(cell: int, side: int) -> str:
     return f"r{cell // side + 1}c{cell % side + 1}"
 
@@ -81,7 +72,7 @@ def _to_arrays(records: list[Record], alphabet: str) -> Examples:
     solutions = [(record.line, record.solution or "." * side**2) for record in records]
     labels = _values(solutions, alphabet)
 
-    units = sudoku_units(math.isqrt(side))
+    units = sudoku_units(BOX_OF[side])
     seen = np.left_shift(1, labels + 1, dtype=np.int32)[:, np.stack(list(units.values()))]
     repeats = np.bitwise_or.reduce(seen, -1) != 2 ** (side + 1) - 2
     changed = (givens >= 0) & (labels != givens)

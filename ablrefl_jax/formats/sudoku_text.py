@@ -1,35 +1,41 @@
 """Find the boards in lines of text: one a line, in a table's columns, or drawn as grids."""
 
-import csv
 import re
-import unicodedata
+import string
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ablrefl_jax.formats.lines import LineError
-from ablrefl_jax.formats.sudoku_grid import FEWEST_GIVENS, GridCollector, Row
-from ablrefl_jax.formats.sudoku_symbols import (
-    BLANK_MARKS,
-    EMPTY,
-    SIDES,
-    not_a_cell,
-    read_cell,
+from ablrefl_jax.formats.sudoku_boxes import OBLONG_SIDES, SIDES
+from ablrefl_jax.formats.sudoku_fields import (
+    DECORATION,
+    Line,
+    cells_in_boxes,
+    cells_of,
+    joined_cells,
+    run_of_cells,
+    split_line,
 )
+from ablrefl_jax.formats.sudoku_grid import GridCollector
+from ablrefl_jax.formats.sudoku_rows import FEWEST_GIVENS, Row
+from ablrefl_jax.formats.sudoku_symbols import BLANK_MARKS, NUMBERS, not_a_cell, read_cell
 
 _SIDE_OF = {side * side: side for side in SIDES}
-_SIZES = "a board has 16, 81, 256 or 625 and a row 4, 9, 16 or 25"
+_BOARD_SIZES = "a board has 16, 36, 81, 144, 256 or 625"
+_SIZES = f"{_BOARD_SIZES} and a row 4, 6, 9, 12, 16 or 25"
+_DIVIDER_LENGTHS = (16, 36)
 
 _DIGIT_OR_BLANK = re.compile(f"[1-9x{BLANK_MARKS}]")
 _NOT_A_DIGIT = re.compile(f"[^1-9x{BLANK_MARKS}]")
-_LONG_RUN = re.compile(f"[1-9A-Za-z{BLANK_MARKS}]{{81}}|.?[1-9A-Za-z{BLANK_MARKS}]{{200}}.*")
+_LONG_RUN = re.compile(f"[1-9A-Za-z{BLANK_MARKS}]{{81}}|.?[1-9A-Za-z{BLANK_MARKS}]{{120}}.*")
 _PLAIN_LINE = re.compile(r"([0-9.]{81})(?:,([1-9]{81}))?")
-_EMPTY_4X4 = re.compile(f"[x{BLANK_MARKS}]{{16}}")
-_BARS = re.compile(r"[|\u2502\u2503\u2551]")
-_DECORATION = re.compile(r"""[\s|!+:'\u2500-\u257f]""")
 _BORDER = re.compile(r"\W*?([-=~\u2500-\u257f])\1\1\W*|[_ ]{10,}|```.*")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+?[1-9]\d")
 _NUMBERED_TITLE = re.compile(r"\d{1,4}[.):]|(19|20)\d\d-\d\d-\d\d")
-_HASHES_AS_BLANKS = re.compile(r"(?=.*[1-9].*#)[#1-9]{81}")  # a faulty board, not a comment
+# A faulty board, not a comment.
+_HASHES_AS_BLANKS = re.compile(r"(?=.*[1-9].*#)([#1-9]{81}|[#1-6]{36})")
+_SECTION = re.compile(r"\[([a-z][a-z\d ]*)\]")
+_PROGRESS = re.compile(r"state|solution|pencil ?marks|candidates|notes|colou?rs")
 _PUZZLE_NAME = re.compile(r"(puzzle|quiz|quizze|question|problem|board|sudoku|input)s?")
 _SOLUTION_NAME = re.compile(r"(solution|answer|target|output)s?")
 
@@ -38,13 +44,6 @@ class Record(NamedTuple):
     line: int
     puzzle: str
     solution: str | None = None
-
-
-class _Line(NamedTuple):
-    number: int
-    text: str
-    fields: list[str]
-    separated: bool  # by a comma, semicolon, tab or bar, so that a field can be empty
 
 
 class _Table:
@@ -56,11 +55,11 @@ class _Table:
         self.begun = self._named = puzzle is not None and solution is not None
         self._width = 0  # of the last row that had several fields
 
-    def record(self, line: _Line, with_solution: bool) -> Record | None:
+    def record(self, line: Line, with_solution: bool) -> Record | None:
         """The line's board. Each line under a header, or shaped like the last, must have one."""
         boards = [i for i, field in enumerate(line.fields) if _looks_like_board(field)]
         if not boards and (line.separated or len(line.fields) < 4):
-            boards = [i for i, field in enumerate(line.fields) if _run(field, 16, side=4)]
+            boards = _small_boards(line.fields)
         has_columns = line.separated and sum(map(bool, line.fields)) > 1
         if not boards and not self._named:
             if has_columns and len(line.fields) == self._width:
@@ -86,15 +85,30 @@ class _Table:
         return Record(line.number, board, solution)
 
 
+class _SavedGame:
+    """Tells a `[Puzzle]` from the sections after it that hold a player's progress, as in .sdk."""
+
+    def __init__(self) -> None:
+        self._has_puzzle = self._in_progress = False
+
+    def is_progress(self, text: str) -> bool:
+        if section := _SECTION.fullmatch(text.strip().lower()):
+            self._has_puzzle |= section[1] == "puzzle"
+            self._in_progress = self._has_puzzle and bool(_PROGRESS.fullmatch(section[1]))
+        return self._in_progress
+
+
 def parse_boards(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator[Record]:
     """The boards in order. Unless they are asked for, solutions are not even checked."""
-    other_sizes, doubtful = False, []
+    sizes, doubtful = set(), []
     for record in _records(lines, with_solutions):
-        other_sizes |= len(record.puzzle) != 16
-        if _EMPTY_4X4.fullmatch(record.puzzle):
+        size = len(record.puzzle)
+        sizes.add(size)
+        if size in _DIVIDER_LENGTHS and not record.puzzle.strip(BLANK_MARKS):
             doubtful.append(record)
-        if doubtful and other_sizes:
-            problem = "this may be a divider or an empty 4×4 board; remove it"
+        if doubtful and len(sizes) > 1:
+            side = _SIDE_OF[len(doubtful[0].puzzle)]
+            problem = f"this may be a divider or an empty {side}×{side} board; remove it"
             raise LineError(doubtful[0].line, problem)
         if not doubtful or doubtful[-1] is not record:
             yield from (*doubtful, record)
@@ -103,8 +117,8 @@ def parse_boards(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iter
 
 
 def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator[Record]:
-    grids, table = GridCollector(), _Table()
-    shape_of_last = last_side = None
+    grids, table, game = GridCollector(), _Table(), _SavedGame()
+    shape_of_last = last_side = indexed_width = None
     for number, text in lines:
         # Millions of lines may follow that are just like the last: those need no thought.
         plain = _PLAIN_LINE.fullmatch(text)
@@ -112,9 +126,15 @@ def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator
             yield Record(number, plain[1], plain[2] if with_solutions else None)
             continue
         shape_of_last = None
+        if game.is_progress(text):
+            continue
 
-        line = _split(number, text)
-        if header := _header(line):
+        line = split_line(number, text)
+        if len(line.fields) == indexed_width and line.fields[0].isdigit():
+            line = split_line(number, line.text.lstrip(string.digits + '" ')[1:])
+        if _numbers_columns(line):
+            indexed_width, record = None if line.fields[0] else len(line.fields), None
+        elif header := _header(line):
             table, record = header, None
         elif text.lstrip().startswith("#") and not _HASHES_AS_BLANKS.fullmatch(text.strip()):
             continue
@@ -123,7 +143,7 @@ def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator
             yield from (Record(*board) for board in grids.add(row))
             continue
         elif not any(line.fields) or _is_border(line):
-            grids.gap()
+            grids.gap(text)
             continue
         else:
             record = table.record(line, with_solutions) or _spread_board(line)
@@ -137,23 +157,17 @@ def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator
     yield from (Record(*board) for board in grids.finish())
 
 
-def _split(number: int, text: str) -> _Line:
-    """Cut a line at its commonest separator outside quotes, or else at spaces."""
-    text = re.sub(r"\s+#\s.*|[\[\]\ufeff]", "", unicodedata.normalize("NFKC", text))
-    boxes = _BARS.split(text.strip())
-    one_cell_each = len(boxes) - 2 in SIDES and all(len(box.strip()) < 3 for box in boxes)
-    if one_cell_each or len(boxes) - 2 == 9:
-        return _Line(number, text, [box.strip() for box in boxes[1:-1]], True)
-    unquoted = re.sub(r'"[^"]*"', "", text)
-    separator = max("\t;,", key=unquoted.count)
-    if separator not in unquoted:
-        return _Line(number, text, [field.strip('"') for field in text.split()], False)
-    fields = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    # A leading apostrophe is how spreadsheets are told that digits are text.
-    return _Line(number, text, [field.strip().lstrip("'") for field in fields], True)
+def _numbers_columns(line: Line) -> bool:
+    """Whether this is pandas' header where it cannot be a row: above an index, or whole boards."""
+    if not line.separated:
+        return False
+    has_index = not line.fields[0]
+    names = line.fields[has_index:]
+    fits = len(names) in (*SIDES, *_SIDE_OF) and (has_index or len(names) not in SIDES)
+    return fits and all(name == str(i) for i, name in enumerate(names))
 
 
-def _header(line: _Line) -> _Table | None:
+def _header(line: Line) -> _Table | None:
     names = [field.lower() for field in line.fields]
     if not line.separated or sum(map(bool, names)) < 2 or any(map(_looks_like_board, names)):
         return None
@@ -166,65 +180,64 @@ def _header(line: _Line) -> _Table | None:
     return None if puzzle is None else _Table(puzzle, solution)
 
 
-def _cells(line: _Line, count: int, side: int) -> str | None:
-    """The line as `count` cells of a board of `side` rows and nothing else, or None."""
-    filled = [field for field in line.fields if field]
-    fits = line.separated and len(line.fields) >= count and not any(line.fields[count:])
-    if fits and (cells := _joined([field or EMPTY for field in line.fields[:count]], side)):
-        return cells
-    if line.separated and len(filled) > 1:
-        return None
-    return _run(" ".join(filled), count, side)
+def _small_boards(fields: list[str]) -> list[int]:
+    """Which fields are meant as 6×6 boards, or else as 4×4 ones, perhaps with a fault."""
+    for side in (6, 4):
+        whole = [bool(run_of_cells(field.replace(",", " "), side * side, side)) for field in fields]
+        faulty = [_resembles(field, side) for field in fields]
+        # Alone, some 16 cells may be anything, such as a row of a 16×16 board.
+        if any(whole) or (side == 6 and any(faulty)):
+            return [i for i in range(len(fields)) if whole[i] or faulty[i]]
+    return []
 
 
-def _joined(tokens: list[str], side: int) -> str | None:
-    cells = "".join(read_cell(token) or "#" for token in tokens)
-    return None if not_a_cell(side).search(cells) else cells
+def _resembles(field: str, side: int) -> bool:
+    """Whether it is a small board but for a few cells too many or too few, or one stray."""
+    if abs(len(field) - side * side) > side - 3:
+        return False
+    alphabets = NUMBERS[1 : side + 1], string.ascii_uppercase[:side]
+    return any(sum(x not in each + BLANK_MARKS for x in field.upper()) < 2 for each in alphabets)
 
 
-def _run(text: str, count: int, side: int) -> str | None:
-    """`text` as `count` cells: one a word, or one a character."""
-    words = _DECORATION.sub(" ", text).split()
-    if len(words) == count:
-        return _joined(words, side)
-    # Uneven words are a title, or numbers of which one is missing.
-    even = count in (9, 81) or len({len(word) for word in words}) == 1
-    return _joined(list("".join(words)), side) if even and sum(map(len, words)) == count else None
-
-
-def _grid_row(line: _Line, last_side: int | None) -> Row | None:
+def _grid_row(line: Line, last_side: int | None) -> Row | None:
     if len(line.fields) >= 81 or ((last_side or 4) > 4 and _NUMBERED_TITLE.fullmatch(line.text)):
         return None
     # A sheet's rows are all as long, so the size must not hang on how many cells end one empty.
     widest = max((side for side in SIDES if side <= len(line.fields)), default=0)
     in_columns = line.separated and sum(map(bool, line.fields)) > 1
     for side in [widest] if in_columns else [widest, *SIDES]:
-        if side and (cells := _cells(line, side, side)):
-            only_dashes = not _DECORATION.sub("", "".join(line.fields)).strip("-")
+        if side and (cells := cells_of(line, side, side)):
+            only_dashes = not DECORATION.sub("", "".join(line.fields)).strip("-")
+            # Twelve underscores or six tildes are as likely a rule as a row.
+            is_rule = side in OBLONG_SIDES and len(line.fields) != side and _is_border(line)
             maybe_shifted = len(line.fields) > side and not line.fields[0]
-            return Row(line.number, cells, only_dashes, maybe_shifted, line.separated)
+            spacer = only_dashes or is_rule
+            return Row(line.number, line.text, cells, spacer, maybe_shifted, line.separated)
+    if in_columns and (cells := cells_in_boxes(line)):
+        return Row(line.number, line.text, cells, not cells.strip("-"), False, False)
     return None
 
 
-def _whole_board(line: _Line) -> str | None:
-    readings = (_cells(line, side * side, side) for side in (25, 16, 9))
-    return next(filter(None, readings), None)
+def _whole_board(line: Line) -> str | None:
+    # Empty fields after a 9×9 board must not make it a 12×12 one.
+    sides = (x for x in SIDES[:0:-1] if x not in OBLONG_SIDES or len(line.fields) <= x * x + 1)
+    return next(filter(None, (cells_of(line, side * side, side) for side in sides)), None)
 
 
-def _is_border(line: _Line) -> bool:
-    return bool(_BORDER.fullmatch(line.text.strip())) and _cells(line, 81, 9) is None
+def _is_border(line: Line) -> bool:
+    return bool(_BORDER.fullmatch(line.text.strip())) and cells_of(line, 81, 9) is None
 
 
-def _spread_board(line: _Line) -> Record | None:
+def _spread_board(line: Line) -> Record | None:
     """A board whose cells are spread along the line, or None for a title."""
     if cells := _whole_board(line):
         return Record(line.number, cells)
-    content = _DECORATION.sub("", "".join(line.fields))
-    tokens = line.fields if line.separated else _DECORATION.sub(" ", line.text).split()
+    content = DECORATION.sub("", "".join(line.fields))
+    tokens = line.fields if line.separated else DECORATION.sub(" ", line.text).split()
     words = [token for token in tokens if token and not read_cell(token)]
     if (len(tokens) >= 9 and not words) or (len(tokens) in SIDES and line.separated and not words):
         side = len(tokens) if len(tokens) in SIDES else _SIDE_OF.get(len(tokens), 0)
-        beyond = [x for x in tokens if x and side in SIDES and not _joined([x], side)]
+        beyond = [x for x in tokens if x and side in SIDES and not joined_cells([x], side)]
         if beyond:
             raise LineError(line.number, f"{beyond[0]!r} is not a digit of a {side}×{side} board")
         raise LineError(line.number, f"{len(tokens)} cells, but {_SIZES}")
@@ -236,18 +249,24 @@ def _spread_board(line: _Line) -> Record | None:
         return None
     if stray:
         raise LineError(line.number, f"{stray[0]!r} is not a digit or a blank")
-    if len(content) == 4:
-        raise LineError(line.number, f"{max(content)!r} is not a digit of a 4×4 board")
+    side = _SIDE_OF.get(len(content), 0) if len(content) > 16 else len(content)
+    if side in (4, 6) and (beyond := not_a_cell(side).findall(content.upper())):
+        raise LineError(line.number, f"{beyond[0]!r} is not a digit of a {side}×{side} board")
+    if side in SIDES and not line.separated:
+        raise LineError(line.number, "these cells are spaced unevenly, so some may be missing")
     count = len(tokens) if line.separated and not words else len(content)
     raise LineError(line.number, f"{count} cells, but {_SIZES}")
 
 
-def _is_title(line: _Line, content: str) -> bool:
+def _is_title(line: Line, content: str) -> bool:
     """Whether a line that has more than cells is words, and not a board with a fault."""
     strays = _NOT_A_DIGIT.findall(content)
     mostly_cells = len(content) - len(strays) >= max(8, 0.8 * len(content))
-    own_blank_mark = len(content) in (9, 81) and len(set(strays)) == 1 < len(set(content))
-    long_number = any(sum(map(str.isdigit, field)) >= FEWEST_GIVENS for field in line.fields)
+    # A title may be as short as a 6×6 row: "v1.2.3", "== 12 ==".
+    is_small = len(content) in (6, 36) and len(strays) > 1 and "=" not in strays
+    has_size = len(content) in (9, 81) or is_small
+    own_blank_mark = has_size and len(set(strays)) == 1 < len(set(content))
+    long_number = any(sum(map(str.isdigit, field)) >= FEWEST_GIVENS[9] for field in line.fields)
     long_run = any(
         re.search("[1-9]", run) for run in re.findall(f"{_DIGIT_OR_BLANK.pattern}{{20,}}", content)
     )
@@ -263,7 +282,7 @@ def _looks_like_board(field: str) -> bool:
 
 
 def _in_field(field: str) -> str | None:
-    readings = (_run(field.replace(",", " "), side * side, side) for side in SIDES)
+    readings = (run_of_cells(field.replace(",", " "), side * side, side) for side in SIDES)
     return next(filter(None, readings), None)
 
 
@@ -277,7 +296,9 @@ def _checked(number: int, field: str, role: str) -> str:
     if cells := _in_field(field):
         return cells
     side = _SIDE_OF.get(len(field), SIDES[-1])
-    if stray := next((x for x in field if x != " " and not _joined([x], side)), None):
-        raise LineError(number, f"the {role} holds {stray!r}, which is not a digit or a blank")
+    if stray := next((x for x in field if x != " " and not joined_cells([x], side)), None):
+        kind = f"digit of a {side}×{side} board" if stray in string.digits else None
+        problem = f"which is not a {kind or 'digit or a blank'}"
+        raise LineError(number, f"the {role} holds {stray!r}, {problem}")
     count = len(field.split()) if " " in field else len(field)
-    raise LineError(number, f"the {role} has {count} cells, but a board has 16, 81, 256 or 625")
+    raise LineError(number, f"the {role} has {count} cells, but {_BOARD_SIZES}")

@@ -20,6 +20,7 @@ from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import display_name
 from ablrefl_jax.formats.sudoku import Examples, read_with_symbols
+from ablrefl_jax.formats.sudoku_boxes import BOX_OF
 from ablrefl_jax.hardware import on_accelerator, usable_cores
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
 from ablrefl_jax.networks.model import Network, make_network
@@ -206,7 +207,7 @@ def _boards_a_batch(is_file: bool) -> int:
 @functools.cache
 def _rules(side: int) -> Rules:
     with jax.ensure_compile_time_eval():  # a step learns its boards' size as it is traced
-        return sudoku_rules(math.isqrt(side))
+        return sudoku_rules(BOX_OF[side])
 
 
 def _side(batch: Batch) -> int:

@@ -1,11 +1,14 @@
 """Sudoku's rules, and puzzles generated under them."""
 
+import math
+
 import numpy as np
 from jaxtyping import Bool, Int
 from pysat.solvers import Minisat22
 
 from ablrefl_jax.constants import BLANK
-from ablrefl_jax.formats.sudoku import Examples, sudoku_units
+from ablrefl_jax.formats.sudoku import Examples
+from ablrefl_jax.formats.sudoku_boxes import Box, box_shape, sudoku_units
 from ablrefl_jax.rules.builders import all_different
 from ablrefl_jax.rules.packing import make_rules
 from ablrefl_jax.rules.types import Rules
@@ -17,21 +20,22 @@ _GIVEN_SHARES = (0.3, 0.55)
 Board = Int[np.ndarray, "cells"]
 
 
-def sudoku_rules(box: int = 3) -> Rules:
-    """A board of `box`² rows: cells are the variables, row by row, and digit d is value d − 1."""
-    if box < 1:
-        raise ValueError(f"box must be at least 1, not {box}")
-    side = box * box
+def sudoku_rules(box: Box = 3) -> Rules:
+    """Cells are the variables, row by row, and digit d is value d − 1.
+
+    `box` is the side of a square box, or a box's `(rows, columns)`: `(2, 3)` for a 6×6 board.
+    """
+    side = math.prod(box_shape(box))
     groups = [all_different(name, cells.tolist()) for name, cells in sudoku_units(box).items()]
     return make_rules(side * side, side, groups)
 
 
-def generate_sudoku(count: int, seed: int, box: int = 3) -> Examples:
+def generate_sudoku(count: int, seed: int, box: Box = 3) -> Examples:
     """`count` puzzles with one solution each, and those solutions.
 
     A random 30% to 55% of a full grid is shown, then more cells until no other solution is left.
     """
-    side, generator = box * box, np.random.default_rng(seed)
+    side, generator = math.prod(box_shape(box)), np.random.default_rng(seed)
     clauses = encode(sudoku_rules(box)).clauses
     givens, labels = np.empty((2, count, side * side), np.int8)
     for start in range(0, count, _PUZZLES_PER_GRID):
@@ -70,10 +74,12 @@ def _pin_down(
     return shown
 
 
-def random_symmetry(box: int, generator: np.random.Generator) -> Board:
+def random_symmetry(box: Box, generator: np.random.Generator) -> Board:
     """A reordering of the cells that keeps every row, column and box together."""
-    lines = np.arange(box * box).reshape(box, box)
+    height, width = box_shape(box)
+    lines = np.arange(height * width)
     rows, columns = (
-        generator.permuted(generator.permutation(lines), axis=1).ravel() for _ in range(2)
+        generator.permuted(generator.permutation(lines.reshape(-1, size)), axis=1).ravel()
+        for size in (height, width)
     )
-    return (rows[:, None] * box * box + columns).ravel()
+    return (rows[:, None] * len(lines) + columns).ravel()

@@ -12,6 +12,7 @@ from PIL import Image
 
 from ablrefl_jax.cli.node_sets import size_of
 from ablrefl_jax.cli.page.charts import data_address
+from ablrefl_jax.formats.sudoku_boxes import BOX_OF
 from ablrefl_jax.tasks.answer import Answer
 
 _SHOWN, _LOOKED_AT, _MOST_NODES = 3, 200, 80
@@ -28,7 +29,7 @@ class Mark(NamedTuple):
 class Case(NamedTuple):
     title: str
     panels: dict[str, list[Mark]]
-    side: int = 0  # of a board
+    box: tuple[int, int] | None = None  # the rows and columns of a board's boxes
     places: list[list[float]] | None = None  # of a graph's nodes, within ±1
     edges: list[tuple[int, int]] | None = None
 
@@ -83,7 +84,7 @@ def _board_case(title: str, answer: Answer) -> Case:
     }
     if answer.solution:
         panels["Solution"] = panel(answer.solution, "repaired", [])
-    return Case(title, panels, side=math.isqrt(len(givens)))
+    return Case(title, panels, box=BOX_OF[math.isqrt(len(givens))])
 
 
 def _line_case(title: str, answer: Answer) -> Case:
