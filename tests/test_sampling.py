@@ -136,6 +136,50 @@ def test_a_sampling_set_is_weighed_by_itself(monkeypatch, clauses, few, method):
     assert p_value(found.samples, projected, LOGITS) > 1e-3
 
 
+@pytest.mark.parametrize(
+    ("names", "over"),
+    [
+        ([1, 2, 3], [3, 1]),
+        ([2, 1, 0], np.array([0, 2])),
+        ("abc", ["c", "a"]),
+        ("abc", jax.numpy.array([2, 0])),
+        ([(0, 0), (0, 1), (1, 0)], [(1, 0), (0, 0)]),
+    ],
+)
+def test_a_sampling_set_names_its_variables(names, over):
+    rules = ar.make_rules(names, 3, [], domains=np.eye(3, dtype=bool))
+    assert ar.sample(rules, 2, over=over).samples.tolist() == [[2, 0]] * 2
+
+
+@pytest.mark.parametrize("over", [[0], [1, 1], [1.5], [True], {1, 2}])
+def test_a_sampling_set_that_names_no_variables_in_order_is_refused(over):
+    with pytest.raises((TypeError, ValueError), match="over"):
+        ar.sample(ar.make_rules([1, 2, 3], 2, []), 1, over=over)
+
+
+@pytest.fixture
+def x64():
+    before = jax.config.jax_enable_x64
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", before)
+
+
+@pytest.mark.parametrize("traced", [False, True], ids=["bits", "values"])
+def test_64_bit_numbers_leave_the_samplers_right(x64, traced):
+    rules, solutions = cnf_rules(8, DENSE), models(8, DENSE)
+    for sampler in (ar.partial_rejection, partial(corrected_nelson, sweeps=40)):
+        assert p_value(draw(sampler, rules, LOGITS, traced), solutions, LOGITS) > 1e-3
+
+
+@pytest.mark.parametrize("approximate", [False, True])
+def test_64_bit_numbers_leave_sample_right(x64, approximate):
+    rules = ar.make_rules(2, 3, [ar.clause("some 0", [(0, 0), (1, 0)])])
+    solutions, logits = np.array([[0, 0], [0, 1], [0, 2], [1, 0], [2, 0]]), LOGITS[:3].T
+    found = ar.sample(rules, 10_000, logits, approximate=approximate)
+    assert p_value(found.samples, solutions, logits) > 1e-3
+
+
 def test_large_offsets_and_unused_variables_change_nothing():
     found = ar.sample(cnf_rules(6, SINK_FREE), 5_000, LOGITS[:6] - 1e9)
     assert p_value(found.samples, models(6, SINK_FREE), LOGITS[:6]) > 1e-3

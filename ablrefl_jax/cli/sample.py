@@ -34,15 +34,22 @@ def main(options: argparse.Namespace) -> int:
         return UNKNOWN
     scope = f", over the sampling set of {len(over):,}" * (len(over) < len(logits))
     note(f"{'Exact' if plan.exact else 'Approximate'} samples by {plan.method}{scope}.")
+    drawn = 0
     with progress_bar("Sampling", options.n, wanted=writes_to_file()) as bar:
-        for rows in plan.draw(options.n):
+        for rows in plan.draw(options.n, options.time_limit):
             samples = np.where(rows, over + 1, -over - 1).tolist()
             if options.json:
                 write("".join(_record(plan, literals) for literals in samples))
             else:
                 write("".join(" ".join(map(str, literals)) + " 0\n" for literals in samples))
             bar.advance(len(samples))
-    return 0
+            drawn += len(samples)
+    if drawn == options.n:
+        return 0
+    if options.json:
+        write(_record(Plan(Status.UNKNOWN), None))
+    note(f"unknown: after {drawn:,} samples, the next took too long. Raise --time-limit.")
+    return UNKNOWN
 
 
 def _record(plan: Plan, literals: list[int] | None) -> str:

@@ -10,6 +10,7 @@ from jaxtyping import Int
 from pysat.solvers import Minisat22
 
 from ablrefl_jax.rules.types import Rules
+from ablrefl_jax.sampling.waiting import OutOfTime, check_time
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.solvers.cnf import assignment_of, encode
 from ablrefl_jax.solvers.minisat import Row, search
@@ -17,10 +18,6 @@ from ablrefl_jax.solvers.minisat import Row, search
 _CONFLICTS_A_TRY, _TRIES = 200, 100
 
 Rows = Int[np.ndarray, "samples over"]
-
-
-class OutOfTime(Exception):
-    pass
 
 
 class Projection:
@@ -52,30 +49,37 @@ class Projection:
                 solver.add_clause((-self._firsts - found[-1])[~self.free].tolist())
         return np.unique(np.reshape(found, (len(found), len(self._over))), axis=0)
 
-    def completable(self, rows: Rows, meter: Meter) -> Rows:
-        """Those of `rows` that are part of a solution."""
-        with self.solver() as solver:
-            return rows[[_holds(solver, (self._firsts + row).tolist(), meter) for row in rows]]
+    def completable(self, rows: Rows, meter: Meter) -> Iterator[Rows]:
+        """Those of `rows` that are part of a solution, one at a time.
 
-    def solutions_near(self, rows: Rows, generator: np.random.Generator) -> Rows:
+        A row that is hard to decide ends them: to pass over it would favour the easy ones.
+        """
+        with self.solver() as solver:
+            for row in rows:
+                if _holds(solver, (self._firsts + row).tolist(), meter):
+                    yield row[None]
+
+    def solutions_near(
+        self, rows: Rows, generator: np.random.Generator, meter: Meter
+    ) -> Iterator[Row]:
         """A whole solution for each row, if the rules have any.
 
         Values that clash are given up at random; and half of all, where that goes slowly.
         """
-        found = []
         with self.solver() as solver:
             for row in rows:
                 kept = generator.permutation(self._firsts + row).tolist()
                 for tries in itertools.count():
-                    verdict = search(solver, kept, Meter(_CONFLICTS_A_TRY if kept else None, None))
+                    check_time(meter)
+                    one_try = Meter(_CONFLICTS_A_TRY, meter.seconds_left) if kept else meter
+                    verdict = search(solver, kept, one_try)
                     if verdict:
                         break
                     core = [] if verdict is None else solver.get_core()
                     dropped = set(generator.permutation(core)[: len(core) // 4 + 1].tolist())
                     kept = [literal for literal in kept if literal not in dropped]
                     kept = kept[: len(kept) // 2] if verdict is None or tries > _TRIES else kept
-                found.append(self._solution(solver))
-        return np.stack(found)
+                yield self._solution(solver)
 
     def determines_the_rest(self, meter: Meter) -> bool:
         """Padoa's test: no two solutions agree on these and differ on a constrained variable."""

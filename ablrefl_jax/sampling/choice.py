@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
+from numbers import Number
 from typing import Any, NamedTuple
 
 import jax
@@ -14,10 +15,12 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from ablrefl_jax.constants import Status
+from ablrefl_jax.rules.names import Index
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.sampling.by_solver import OutOfTime, Projection, Rows
+from ablrefl_jax.sampling.by_solver import Projection, Rows
 from ablrefl_jax.sampling.extremal import is_extremal
-from ablrefl_jax.sampling.resampling import corrected_nelson, gibbs, nelson, partial_rejection
+from ablrefl_jax.sampling.timed import Solutions, compile_resampling, compile_sweeps
+from ablrefl_jax.sampling.waiting import OutOfTime, Patience, check_time
 from ablrefl_jax.solvers.budget import Meter
 
 _FEW, _MANY = 2_000, 200_000  # solutions to enumerate
@@ -28,8 +31,8 @@ _TRIALS, _LEAST_ACCEPTED = 4_096, 8
 _LEAST_FINISHED = 0.05
 _CHAINS = 32
 
-Block = Callable[[int], Rows]
-"""The samples of a numbered block; there may be none."""
+Block = Callable[[int, Meter], Iterable[Rows]]
+"""The samples of a numbered block, in pieces as they are found; there may be none."""
 
 
 class Plan(NamedTuple):
@@ -38,19 +41,24 @@ class Plan(NamedTuple):
     exact: bool = False
     block: Block | None = None
 
-    def draw(self, count: int) -> Iterator[Rows]:
-        """`count` samples, a block at a time."""
-        for number in itertools.count():
-            if self.block is None or count <= 0:
-                return
-            rows = self.block(number)[:count]
-            count -= len(rows)
-            yield rows
+    def draw(self, count: int, time_limit: float) -> Iterator[Rows]:
+        """`count` samples, in pieces; or fewer, if the next takes over `time_limit` seconds."""
+        if self.block is None or count <= 0:
+            return
+        patience = Patience(time_limit)
+        with suppress(OutOfTime):
+            for number in itertools.count():
+                for rows in filter(len, self.block(number, patience)):
+                    yield rows[:count]
+                    if (count := count - len(rows)) <= 0:
+                        return
+                    patience.renew()
+                check_time(patience)
 
 
 class Samples(NamedTuple):
     status: Status
-    samples: Int[np.ndarray, "samples over"]  # none unless SOLVED
+    samples: Int[np.ndarray, "samples over"]  # fewer than asked for, unless SOLVED
     exact: bool
     method: str
 
@@ -59,26 +67,49 @@ def sample(
     rules: Rules,
     count: int,
     logits: ArrayLike | None = None,
-    over: ArrayLike | None = None,
+    over: Iterable[Hashable] | None = None,
     seed: int = 0,
     approximate: bool = False,
     time_limit: float = 10.0,
 ) -> Samples:
     """Solutions in proportion to the product of `exp(logits)` over their values; by default alike.
 
-    With `over`, the samples are the assignments to those variables that are part of a solution,
-    each weighed by its own values alone. The result is exact, or else UNKNOWN if no exact method
-    is found in `time_limit` seconds. `approximate` uses `corrected_nelson` instead.
+    With `over`, which names variables, the samples are the assignments to those that are part of a
+    solution, each weighed by its own values alone. They are exact, unless `approximate` asks for
+    NELSON with Gibbs sweeps. The result is UNKNOWN if finding a method, or then any one sample,
+    takes over `time_limit` seconds; it holds the samples drawn by then.
     """
-    plan = plan_sampling(rules, logits, over, seed, approximate, time_limit)
-    none = np.zeros((0, rules.num_variables if over is None else np.size(over)), np.int32)
-    return Samples(plan.status, np.concatenate([none, *plan.draw(count)]), plan.exact, plan.method)
+    positions = _positions(rules, over)
+    plan = plan_sampling(rules, logits, positions, seed, approximate, time_limit)
+    none = np.zeros((0, len(positions)), np.int32)
+    rows = np.concatenate([none, *plan.draw(count, time_limit)])
+    cut_short = plan.status == Status.SOLVED and len(rows) < count
+    return Samples(Status.UNKNOWN if cut_short else plan.status, rows, plan.exact, plan.method)
+
+
+def _positions(rules: Rules, over: Any) -> Int[np.ndarray, "over"]:
+    """Of the variables named. A number is a position only if no variable has a number as a name."""
+    if over is None:
+        return np.arange(rules.num_variables)
+    if isinstance(over, set | frozenset | str):
+        raise TypeError("over must be a list of variables, in the order of the samples' columns")
+    names = over.tolist() if hasattr(over, "tolist") else list(over)
+    if any(isinstance(name, bool | np.bool_) for name in names):
+        raise TypeError("over must be a list of variables, not a mask")
+    index = Index(rules.variables, "variable")
+    if not any(isinstance(name, Number) for name in index):
+        by_position = dict(enumerate(index))
+        names = [by_position.get(name, name) for name in names]
+    positions = [index.find(name, "over") for name in names]
+    if len(set(positions)) < len(positions):
+        raise ValueError("over must list different variables")
+    return np.array(positions, int)
 
 
 def plan_sampling(
     rules: Rules,
     logits: ArrayLike | None,
-    over: ArrayLike | None,
+    over: Int[np.ndarray, "over"],
     seed: int,
     approximate: bool,
     time_limit: float,
@@ -92,13 +123,14 @@ def plan_sampling(
             return Plan(Status.SOLVED, "NELSON with Gibbs sweeps", False, methods.chains(meter))
         extremal = is_extremal(methods.rules, meter.part(0.25))
         trials: list[tuple[str, Callable[[Meter], Block | None]]] = [
-            ("NELSON", lambda x: methods.resampling(nelson, x) if extremal else None),
+            ("NELSON", lambda x: methods.resampling(x, general=False) if extremal else None),
             ("enumeration", functools.partial(methods.enumeration, _FEW)),
-            ("partial rejection", functools.partial(methods.resampling, partial_rejection)),
+            ("partial rejection", functools.partial(methods.resampling, general=True)),
             ("rejection by the solver", methods.rejection),
             ("enumeration", functools.partial(methods.enumeration, _MANY)),
         ]
         for place, (name, trial) in enumerate(trials, 1):
+            check_time(meter)
             with suppress(OutOfTime):
                 if block := trial(meter.part(1 if place == len(trials) else 0.5)):
                     return Plan(Status.SOLVED, name, True, block)
@@ -108,14 +140,11 @@ def plan_sampling(
 class _Methods:
     """Each tries itself out, and gives its blocks if it works here."""
 
-    def __init__(self, rules: Rules, logits: Any, over: Any, seed: int) -> None:
-        shape, self.seed = rules.domains.shape, seed
+    def __init__(self, rules: Rules, logits: Any, over: Int[np.ndarray, "over"], seed: int) -> None:
+        shape, self.over, self.seed = rules.domains.shape, over, seed
         given = np.zeros(shape) if logits is None else np.asarray(logits, float)
-        self.over = np.arange(shape[0]) if over is None else np.asarray(over, int)
         if given.shape != shape or not (given < np.inf).all():
             raise ValueError(f"logits must have the shape {shape}, and be finite or minus infinity")
-        if self.over.shape != np.intersect1d(self.over, range(shape[0])).shape:
-            raise ValueError(f"over must list different variables, from 0 to {shape[0] - 1}")
         self.logits: Any = np.where(np.isin(range(shape[0]), self.over)[:, None], given, 0)
         self.logits = np.where(rules.domains, self.logits, -np.inf)
         # The samplers work in single precision, where a large offset would swamp the differences.
@@ -132,62 +161,76 @@ class _Methods:
         free = self.projection.free
         shares = softmax([self.logits[self.over, row][~free].sum() for row in rows])
 
-        def block(number: int) -> Rows:
+        def block(number: int, _: Meter) -> Iterator[Rows]:
             generator = self._generator(number)
             chosen = generator.choice(rows, self.size, p=shares)
-            return np.where(free, self._independent(generator, self.size), chosen)
+            yield np.where(free, self._independent(generator, self.size), chosen)
 
         return block
 
-    def resampling(self, sampler: Any, meter: Meter) -> Block | None:
+    def resampling(self, meter: Meter, general: bool) -> Block | None:
+        """Partial rejection if `general`, and else NELSON."""
         if not self.projection.determines_the_rest(meter):
             return None
-        return self._tried(sampler, meter, patient=sampler is nelson)
+        draw = self._tried(meter, general, patient=not general)
+        if draw is None:
+            return None
+        return lambda number, meter: [draw(number, meter)[:, self.over]]
 
     def rejection(self, meter: Meter) -> Block | None:
         """Draw the variables apart, and keep what the solver can complete."""
 
-        @functools.lru_cache(1)
-        def block(number: int) -> Rows:
+        def block(number: int, meter: Meter) -> Iterator[Rows]:
             rows = self._independent(self._generator(number), _TRIALS * self.size // 1024)
-            return self.projection.completable(rows, Meter(None, None) if number else meter)
+            return self.projection.completable(rows, meter)
 
-        return block if len(block(0)) >= _LEAST_ACCEPTED else None
+        # The trial decides a whole block, so it passes only where hard draws are rare.
+        first = list(block(0, meter))
+        if len(first) < _LEAST_ACCEPTED:
+            return None
+        return lambda number, meter: block(number, meter) if number else first
 
     def chains(self, meter: Meter) -> Block:
-        if resampled := self._tried(corrected_nelson, meter.part(0.5), patient=False):
-            return resampled
-        walk = jax.jit(functools.partial(gibbs, self.rules))
+        draw = self._tried(meter.part(0.5), general=False, patient=False)
+        walk = compile_sweeps(self.rules, self.logits, self.size if draw else _CHAINS)
 
-        def block(number: int) -> Rows:
-            generator = self._generator(number)
+        def ends(number: int, starts: Solutions, meter: Meter) -> Rows:
+            key = jax.random.fold_in(self._key(number), _ROUNDS[-1] + 1)  # that of no round
+            return walk(key, starts, meter)[:, self.over]
+
+        def from_solver(number: int, meter: Meter) -> Iterator[Rows]:
+            generator, starts, given = self._generator(number), [], 0
             wishes = self._independent(generator, _CHAINS)
-            starts: Any = self.projection.solutions_near(wishes, generator)
-            return np.asarray(walk(self.logits, self._key(number), starts).samples)[:, self.over]
+            for start in self.projection.solutions_near(wishes, generator, meter):
+                starts.append(start)
+                if len(starts) == _CHAINS or meter.spent > 0.25:  # a slow solver still progresses
+                    yield ends(number, np.stack(starts), meter)[given:]
+                    given = len(starts)
 
-        return block
+        def from_nelson(number: int, meter: Meter) -> Iterator[Rows]:
+            if draw and len(starts := draw(number, meter)):
+                yield ends(number, starts, meter)
 
-    def _tried(self, sampler: Any, meter: Meter, patient: bool) -> Block | None:
-        """With ever more rounds, until most samples finish; None if too few do."""
+        return from_nelson if draw else from_solver
 
-        def draw(logits: Any, key: Any, rounds: Any) -> Any:
-            return sampler(self.rules, logits, key, self.size, rounds)
-
+    def _tried(
+        self, meter: Meter, general: bool, patient: bool
+    ) -> Callable[[int, Meter], Solutions] | None:
+        """Resample with ever more rounds, until most samples finish; None if too few do."""
         with meter.paused():
-            compiled = jax.jit(draw).lower(self.logits, self._key(0), 0).compile()
-
-        @functools.lru_cache(1)
-        def block(rounds: int, number: int) -> Rows:
-            samples, status = jax.device_get(compiled(self.logits, self._key(number), rounds))
-            return samples[status == Status.SOLVED][:, self.over]
-
-        for rounds in _ROUNDS:
-            started = meter.elapsed
-            finished = len(block(rounds, 0)) / self.size
-            hopeless = not finished and not patient and rounds >= _FAIR_ROUNDS
-            if finished >= 0.5 or hopeless or 4 * (meter.elapsed - started) > meter.seconds_left:
-                break
-        return functools.partial(block, rounds) if finished >= _LEAST_FINISHED else None
+            run = compile_resampling(self.rules, self.logits, self.size, exact=general)
+        enough, first = 0, np.zeros((0, self.rules.num_variables), np.int32)
+        with suppress(OutOfTime):
+            for rounds in _ROUNDS:
+                started = meter.elapsed
+                enough, first = rounds, run(self._key(0), rounds, meter)
+                hopeless = not len(first) and not patient and rounds >= _FAIR_ROUNDS
+                too_slow = 4 * (meter.elapsed - started) > meter.seconds_left
+                if 2 * len(first) >= self.size or hopeless or too_slow:
+                    break
+        if len(first) < _LEAST_FINISHED * self.size:
+            return None
+        return lambda number, meter: run(self._key(number), enough, meter) if number else first
 
     def _independent(self, generator: np.random.Generator, count: int) -> Rows:
         own: Float[np.ndarray, "over values"] = self.logits[self.over]

@@ -39,6 +39,8 @@ def is_extremal(rules: Rules, meter: Meter | None = None) -> bool:
         return dict(zip(gains[constraint], values, strict=True))
 
     for constraint, variables in gains.items():
+        if meter and meter.exhausted:
+            return False
         one = breaking_values(constraint)
         for later in {x for variable in variables for x in sharing[variable] if x > constraint}:
             fewer, more = sorted((one, breaking_values(later)), key=len)

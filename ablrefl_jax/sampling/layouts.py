@@ -26,6 +26,7 @@ _SHIFTS = np.arange(32, dtype=np.uint32)
 class Layout(NamedTuple):
     draw: Callable[[PRNGKeyArray], Array]
     select: Callable[[Array, Array, Array], Array]  # as `where`
+    differ: Callable[[Array, Array], Array]  # the mask of where two states do
     # (state, known): the constraints that the known variables, by default all, do not satisfy
     unsatisfied: Callable[[Array, Array | None], Array]
     variables_of: Callable[[Array], Array]
@@ -72,9 +73,14 @@ def _values(rules: Rules, logits: Logits, count: int) -> Layout:
     def variables_of(mask: Array) -> Array:
         return sum_into(jnp.int32(rows_of(mask, constraint) & real), variable, len(logits)) > 0
 
+    def draw(key: PRNGKeyArray) -> Array:
+        values = jax.random.categorical(key, logits[:, None], shape=(len(logits), count))
+        return values.astype(jnp.int32)  # as `pack` gives, even under x64
+
     return Layout(
-        lambda key: jax.random.categorical(key, logits[:, None], shape=(len(logits), count)),
+        draw,
         jnp.where,
+        jnp.not_equal,
         unsatisfied,
         variables_of,
         lambda mask: total(rows_of(mask, variable) & real) > 0,
@@ -129,6 +135,7 @@ def _bits(literals: np.ndarray, clauses: np.ndarray, logits: Logits, count: int)
     return Layout(
         draw,
         lambda mask, new, old: new & mask | old & ~mask,
+        jnp.bitwise_xor,
         unsatisfied,
         lambda mask: gather(mask, clauses),
         lambda mask: gather(mask, literals // 2),
