@@ -4,14 +4,14 @@ A *literal* is a pair `(variable, value)`, which holds if the variable takes tha
 builder takes the rule's name first, and explanations use it.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 # Weighted counts are summed in int32 on the device.
 MAX_TOTAL_WEIGHT = 2**30
 
 Literal = tuple[Hashable, Hashable]
-Weights = Iterable[int] | None
+Weights = Iterable[int] | Mapping[Any, int] | None
 
 
 class Constraint(NamedTuple):
@@ -45,6 +45,7 @@ def bounded_count(
 ) -> Group:
     """Bound how many of the literals hold, each counting its weight. The general form.
 
+    `weights` are in the order of the literals, or a mapping from each literal to its weight.
     Unlike the other builders, it accepts bounds that nothing can meet.
     """
     constraint = _count(name, literals, lower, upper, weights)
@@ -65,7 +66,7 @@ def at_least(name: str, count: int, literals: Iterable[Literal], weights: Weight
 
 def clause(name: str, holds: Iterable[Literal] = (), fails: Iterable[Literal] = ()) -> Group:
     """One of `holds` holds, or one of `fails` does not. So all of `fails` imply one of `holds`."""
-    holds, fails = list(holds), list(fails)
+    holds, fails = _listed(name, holds), _listed(name, fails)
     weights = [1] * len(holds) + [-1] * len(fails)
     return _possible(name, "clause", [_count(name, holds + fails, 1 - len(fails), None, weights)])
 
@@ -101,25 +102,62 @@ def _count(
     name: str, literals: Iterable[Literal], lower: int | None, upper: int | None, weights: Weights
 ) -> Constraint:
     _check_name(name)
-    literals = list(literals)
-    for literal in literals:
-        if not isinstance(literal, tuple | list) or len(literal) != 2:
-            raise ValueError(f"rule {name!r} needs (variable, value) pairs, not {literal!r}")
-    weights = [1] * len(literals) if weights is None else list(weights)
-    if len(weights) != len(literals):
-        raise ValueError(f"rule {name!r} has {len(literals)} literals but {len(weights)} weights")
+    is_positional = not isinstance(weights, Mapping)
+    listed = _listed(name, literals, has_weights=weights is not None)
+    weights = _weights_of(name, listed, weights)
+    if isinstance(literals, set | frozenset) and is_positional and len(set(weights)) > 1:
+        raise TypeError(
+            f"rule {name!r} has its literals in a set, which has no order for the weights to "
+            "follow: list the literals, or give the weights as {literal: weight}"
+        )
     if any(x is not None and x != int(x) for x in (*weights, lower, upper)):
         raise ValueError(f"rule {name!r} needs whole numbers as weights and bounds")
     if sum(abs(int(weight)) for weight in weights) > MAX_TOTAL_WEIGHT:
         raise ValueError(f"the weights of rule {name!r} add up to more than {MAX_TOTAL_WEIGHT:,}")
     merged: dict[Literal, int] = {}
-    for (variable, value), weight in zip(literals, weights, strict=True):
-        merged[variable, value] = merged.get((variable, value), 0) + int(weight)
+    for literal, weight in zip(listed, weights, strict=True):
+        merged[literal] = merged.get(literal, 0) + int(weight)
     least, most = Constraint(merged, 0, 0).reach
     # Bounds beyond the reachable sums all mean the same, and must fit int32.
     lower = least if lower is None else min(max(int(lower), least), most + 1)
     upper = most if upper is None else max(min(int(upper), most), least - 1)
     return Constraint(merged, lower, upper)
+
+
+def as_literal(pair: Any, where: str) -> Literal:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise ValueError(f"{where} needs (variable, value) pairs, not {pair!r}")
+    return pair[0], pair[1]
+
+
+def _listed(name: str, literals: Iterable[Literal], has_weights: bool = False) -> list[Literal]:
+    says_more = isinstance(literals, Mapping) and any(x is not None for x in literals.values())
+    if says_more and not has_weights:
+        raise TypeError(
+            f"rule {name!r} would ignore the values of a mapping: list its (variable, value) "
+            "pairs, and give any weights as `weights`"
+        )
+    where = f"rule {name!r}"
+    return [as_literal(literal, where) for literal in literals]
+
+
+def _weights_of(name: str, literals: list[Literal], weights: Weights) -> list[int]:
+    if weights is None:
+        return [1] * len(literals)
+    if isinstance(weights, Mapping):
+        for literal in literals:
+            if literal not in weights:
+                raise ValueError(
+                    f"rule {name!r} has no weight for {literal!r}: key the weights by "
+                    "(variable, value), or list them in the order of the literals"
+                )
+        return [weights[literal] for literal in literals]
+    if isinstance(weights, set | frozenset | str) or not isinstance(weights, Iterable):
+        raise TypeError(f"rule {name!r} needs a list of weights, not {weights!r}")
+    weights = list(weights)
+    if len(weights) != len(literals):
+        raise ValueError(f"rule {name!r} has {len(literals)} literals but {len(weights)} weights")
+    return weights
 
 
 def _possible(name: str, kind: str, constraints: list[Constraint]) -> Group:

@@ -1,7 +1,7 @@
 """Between the user's names for variables and values, and the arrays that count from 0."""
 
 import difflib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,11 @@ from ablrefl_jax.rules.types import Instance, Rules
 
 
 class Index(dict[Hashable, int]):
-    """The position of each name."""
+    """The position of each name. A count stands for the names from 0."""
 
-    def __init__(self, names: Sequence[Hashable], what: str) -> None:
+    def __init__(self, names: int | Iterable[Hashable], what: str) -> None:
+        self.is_ordered = not isinstance(names, set | frozenset)
+        names = tuple(names if isinstance(names, Iterable) else range(names))
         super().__init__((name, i) for i, name in enumerate(names))
         self._what = what
         if not names:
@@ -34,6 +36,8 @@ class Index(dict[Hashable, int]):
 def make_instance(rules: Rules, givens: Mapping[Any, Any] | None = None) -> Instance:
     """The problem of completing `givens`, a value for some variables, under `rules`."""
     variables, values = Index(rules.variables, "variable"), Index(rules.values, "value")
+    if givens is not None and not hasattr(givens, "items"):
+        raise TypeError(f"the givens must be {{variable: value}}, not a {type(givens).__name__}")
     row: Any = np.full(rules.num_variables, BLANK, np.int32)
     for variable, value in (givens or {}).items():
         row[variables.find(variable, "a given")] = values.find(value, "a given")

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ablrefl_jax.rules.builders import MAX_TOTAL_WEIGHT, Group
+from ablrefl_jax.rules.builders import Group
+from ablrefl_jax.rules.literal_tables import allowed_literals, literal_gains
 from ablrefl_jax.rules.names import Index
 from ablrefl_jax.rules.types import Instance, Rules
 
@@ -23,14 +24,16 @@ def make_rules(
     """Each of `variables` takes one of `values`; both are lists of names, or counts.
 
     `domains` limits some variables to some values, and `objective` gives what each literal gains,
-    to be maximised. Both may instead be arrays that broadcast to (variables, values).
+    to be maximised. Both may instead be arrays that broadcast to (variables, values): of True and
+    False, and of gains.
     """
-    variable_names, value_names = _names(variables), _names(values)
-    row_of, column_of = Index(variable_names, "variable"), Index(value_names, "value")
-    groups, shape = list(groups), (len(row_of), len(column_of))
+    row_of, column_of = Index(variables, "variable"), Index(values, "value")
+    variable_names, value_names, groups = tuple(row_of), tuple(column_of), list(groups)
+    allowed = allowed_literals(domains, row_of, column_of)
+    gains = literal_gains(objective, row_of, column_of)
 
     def locate(variable: Hashable, value: Hashable, where: str) -> int:
-        return row_of.find(variable, where) * shape[1] + column_of.find(value, where)
+        return row_of.find(variable, where) * len(column_of) + column_of.find(value, where)
 
     terms: list[tuple[int, int, int]] = []
     bounds: list[tuple[int, int, int]] = []
@@ -43,28 +46,9 @@ def make_rules(
                 terms += [(len(bounds), literal, weight)] * (weight != 0)
             bounds.append((constraint.lower, constraint.upper, index))
 
-    if isinstance(domains, Mapping):
-        allowed = np.ones(shape, bool)
-        for variable, choices in domains.items():
-            row = row_of.find(variable, "a domain")
-            allowed[row] = False
-            allowed[row, [column_of.find(x, f"the domain of {variable!r}") for x in choices]] = True
-            if not allowed[row].any():
-                raise ValueError(f"the domain of {variable!r} is empty")
-    else:
-        allowed = np.broadcast_to(np.asarray(domains, bool), shape)
-    if isinstance(objective, Mapping):
-        gains = np.zeros(shape)
-        for (variable, value), gain in objective.items():
-            gains.flat[locate(variable, value, "the objective")] = gain
-    else:
-        gains = np.broadcast_to(np.asarray(objective, float), shape)
-    if not np.all(gains == gains.round()) or abs(gains).max(-1).sum() > MAX_TOTAL_WEIGHT:
-        raise ValueError(f"the objective needs whole numbers that stay within {MAX_TOTAL_WEIGHT:,}")
-
     term_constraint, term_literal, term_weight = np.array(terms, np.int32).reshape(-1, 3).T
     lower, upper, group_of = np.array(bounds, np.int32).reshape(-1, 3).T
-    arrays = allowed, gains.astype(np.int32), term_constraint, term_literal, term_weight
+    arrays = allowed, gains, term_constraint, term_literal, term_weight
     packed: Any = jax.device_put([*arrays, lower, upper, group_of])
     names: Any = (
         tuple(group.name for group in groups),
@@ -73,10 +57,6 @@ def make_rules(
         value_names,
     )
     return Rules(*packed, *names)
-
-
-def _names(names: int | Iterable[Hashable]) -> tuple[Hashable, ...]:
-    return tuple(names if isinstance(names, Iterable) else range(names))
 
 
 def stack_instances(
