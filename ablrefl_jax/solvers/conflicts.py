@@ -1,5 +1,6 @@
 """Say why an instance is infeasible, in terms of its givens and named rules."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable
@@ -13,11 +14,13 @@ from pysat.solvers import Minisat22
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.cnf import booleans_of, encode
+from ablrefl_jax.solvers.cnf import booleans_of, encode, has_large_encoding
 from ablrefl_jax.solvers.minisat import search
 from ablrefl_jax.solvers.sat import SatSolver
+from ablrefl_jax.solvers.types import Solver
 
 _MOST_PAIRS = 1_000
+_NO_CONFLICT = "the givens have a solution, so there is no conflict to explain"
 
 
 class Conflict(NamedTuple):
@@ -34,8 +37,10 @@ def make_explainer(
 
     Each rule that the givens break on its own is named, with the givens that break it. If there
     is none, the answer is a set from which nothing can be left out, or as near to that as
-    `seconds` allow.
+    `seconds` allow. Rules with a large SAT encoding always get the second kind of answer.
     """
+    if has_large_encoding(rules):
+        return functools.partial(_by_cp_sat, rules)
     encoded = functools.cache(lambda: encode(rules))
 
     def explain(givens: Int[np.ndarray, "variables"], seconds: float | None = None) -> Conflict:
@@ -46,7 +51,7 @@ def make_explainer(
             for switch, clauses in zip(switches, cnf.groups, strict=True):
                 solver.append_formula((*clause, -switch) for clause in clauses)
             if search(solver, switches + facts, meter):
-                raise ValueError("the givens have a solution, so there is no conflict to explain")
+                raise ValueError(_NO_CONFLICT)
             clash = set()
             for switch in switches:
                 if search(solver, [switch, *facts], meter) is False:
@@ -76,7 +81,7 @@ def explain(rules: Rules, assignment: ArrayLike, seconds: float | None = 10.0) -
     ):
         raise ValueError(f"expected one assignment to {rules.num_variables} variables")
     nothing, whole_budget = np.full_like(values, BLANK)[None], np.ones(1)
-    (status,) = SatSolver(rules, None, seconds)(values[None], nothing, whole_budget).status
+    (status,) = _judge(rules, seconds)(values[None], nothing, whole_budget).status
     if status == Status.UNKNOWN:
         raise TimeoutError(f"{seconds} seconds were too few to tell whether there is a solution")
     if status == Status.SOLVED:
@@ -85,6 +90,27 @@ def explain(rules: Rules, assignment: ArrayLike, seconds: float | None = 10.0) -
     facts = ", ".join(f"{rules.variables[i]} = {rules.values[values[i]]}" for i in positions)
     clashing = ", ".join(map(repr, dict.fromkeys(names))) or "the domains"
     return f"{facts} cannot hold under {clashing}" if facts else f"nothing satisfies {clashing}"
+
+
+def _judge(rules: Rules, seconds: float | None) -> Solver:
+    """A solver that stops at the first solution."""
+    if not has_large_encoding(rules):
+        return SatSolver(rules, None, seconds)
+    from ablrefl_jax.solvers.cpsat import CpSatSolver  # OR-Tools is slow to import
+
+    return CpSatSolver(dataclasses.replace(rules, objective=0 * rules.objective), None, seconds)
+
+
+def _by_cp_sat(
+    rules: Rules, givens: Int[np.ndarray, "variables"], seconds: float | None = None
+) -> Conflict:
+    from ablrefl_jax.solvers.cpsat_conflicts import find_clash
+
+    clash = find_clash(rules, np.asarray(givens), Meter(None, seconds))
+    if clash is None:
+        raise ValueError(_NO_CONFLICT)
+    positions, groups = clash
+    return Conflict(positions.tolist(), [rules.group_names[group] for group in groups])
 
 
 def _shrink(solver: Any, assumptions: list[int], meter: Meter) -> list[int]:

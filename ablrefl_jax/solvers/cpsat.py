@@ -51,15 +51,20 @@ class CpSatSolver:
         rules = self._rules
 
         def answer(row: int, meter: Meter) -> RowAnswer:
-            fixed = np.where(givens[row] == BLANK, kept[row], givens[row])[:, None]
-            allowed = (fixed == BLANK) | (fixed == np.arange(rules.num_values))
-            found = optimise(dataclasses.replace(rules, domains=rules.domains & allowed), meter)
+            fixed = np.where(givens[row] == BLANK, kept[row], givens[row])
+            found = optimise(with_fixed(rules, fixed), meter)
             if found.solution is not None:
                 return found.status if rules.objective.any() else Status.SOLVED, found.solution, []
             guessed = (givens[row] == BLANK) & (kept[row] != BLANK)
             return found.status, BLANK, guessed & (found.status == Status.INFEASIBLE)
 
         return answer_rows(answer, budget, rules.num_variables, self._limits)
+
+
+def with_fixed(rules: Rules, fixed: Row) -> Rules:
+    """The rules with a domain of one value wherever `fixed` is not blank."""
+    allowed = (fixed[:, None] == BLANK) | (fixed[:, None] == np.arange(rules.num_values))
+    return dataclasses.replace(rules, domains=rules.domains & allowed)
 
 
 def optimise(rules: Rules, meter: Meter, start: Row | None = None, **parameters: Any) -> Optimum:
@@ -123,7 +128,10 @@ def _add_constraints(model: cp_model.CpModel, rules: Rules, literals: list[Any])
     spans = map(slice, edges[:-1].tolist(), edges[1:].tolist())
     bounds = zip(np.asarray(rules.lower).tolist(), np.asarray(rules.upper).tolist(), strict=True)
     for i, (span, (lower, upper)) in enumerate(zip(spans, bounds, strict=True)):
-        if (lower, upper) == (0, 1) and set(weights[span]) == {1}:
+        # CP-SAT would accept an empty sum under bounds that cross.
+        if lower > upper or not (weights[span] or lower <= 0 <= upper):
+            model.add_bool_or([])
+        elif (lower, upper) == (0, 1) and set(weights[span]) == {1}:
             model.add_at_most_one(terms[span])
         else:
             total = cp_model.LinearExpr.weighted_sum(terms[span], weights[span])

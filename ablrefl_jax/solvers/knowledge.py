@@ -14,6 +14,7 @@ from ablrefl_jax.rules.consistency import BONUS, breaks_rules, consistency_score
 from ablrefl_jax.rules.types import Assignment, Instance, Rules
 from ablrefl_jax.solvers.abduction import Abduce, without_cores
 from ablrefl_jax.solvers.callback import one_at_a_time
+from ablrefl_jax.solvers.cnf import has_large_encoding
 from ablrefl_jax.solvers.own_rules import solver_for_each
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.solvers.types import Abduction, Solver
@@ -43,16 +44,17 @@ def make_knowledge_base(
 ) -> KnowledgeBase:
     """The knowledge base of shared `rules`, or of a batch's stacked `instances.rules`.
 
-    The solver is MiniSAT, or CP-SAT under an objective. Give another as `solver`; or, where each
-    instance has its own rules, as `make_solver`. It gets only the queries that propagation on the
-    device leaves undecided; without `propagate`, it gets them all.
+    The solver is MiniSAT; or CP-SAT, under an objective or where large counts and weights would
+    make the SAT encoding large. Give another as `solver`; or, where each instance has its own
+    rules, as `make_solver`. It gets only the queries that propagation on the device leaves
+    undecided; without `propagate`, it gets them all.
 
     The score's ten-point bonus goes to an assignment that the solver can complete or, with
     "no-duplicates", to one that breaks no rule yet. Under an objective it grows by ten for each
     largest coefficient that the completion gains, as the paper's does for each node of a set.
     """
     completes, has_objective = wants_completion(bonus), bool(np.asarray(rules.objective).any())
-    make = make_solver or (_cp_sat if has_objective else SatSolver)
+    make = make_solver or (_cp_sat if has_objective else _sat_unless_large)
     is_stacked = np.ndim(rules.domains) > 2
     if is_stacked and solver is not None:
         raise ValueError("one solver cannot serve each instance's own rules: give make_solver")
@@ -125,6 +127,10 @@ def _value(rules: Rules, instance: Instance, assignment: Assignment) -> Num[Arra
 
 def _guarded(solver: Any) -> Solver:
     return solver if getattr(solver, "thread_safe", False) else one_at_a_time(solver)
+
+
+def _sat_unless_large(rules: Rules) -> Solver:
+    return _cp_sat(rules) if has_large_encoding(rules) else SatSolver(rules)
 
 
 def _cp_sat(rules: Rules) -> Solver:
