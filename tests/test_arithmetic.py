@@ -8,6 +8,7 @@ from PIL import Image
 
 import ablrefl_jax as ar
 from ablrefl_jax.formats.symbol_sets import read_symbols
+from ablrefl_jax.networks import dinov2
 from ablrefl_jax.tasks.arithmetic import perception
 from ablrefl_jax.tasks.arithmetic.examples import compose
 from ablrefl_jax.tasks.arithmetic.reading import make_repairer
@@ -145,6 +146,6 @@ def test_dinov2_agrees_with_transformers():
         np.stack([rows * 2, 255 * (np.hypot(rows - 50, columns - 60) < 30), columns], -1)
     )
     pixels = (image / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    model = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
+    model = transformers.AutoModel.from_pretrained(dinov2.MODEL, revision=dinov2.REVISION)
     wanted = model(torch.tensor(pixels).float().permute(2, 0, 1)[None]).pooler_output[0].detach()
-    assert np.corrcoef(perception.frozen_features(image[None])[0], wanted)[0, 1] > 0.995
+    np.testing.assert_allclose(perception.frozen_features(image[None])[0], wanted, atol=2e-3)

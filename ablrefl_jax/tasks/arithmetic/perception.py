@@ -39,7 +39,7 @@ def cached_features(images: np.ndarray, advance: Callable[[int], None]) -> np.nd
     parts = []
     for start in range(0, len(images), _IMAGES_A_FILE):
         part = images[start : start + _IMAGES_A_FILE]
-        path = cache_folder() / f"dinov2-small-{dinov2.SIDE}" / f"{fingerprint(part)}.npy"
+        path = cache_folder() / dinov2.FEATURES_NAME / f"{fingerprint(part)}.npy"
         if not path.exists():
             with appearing_whole(path) as partial:
                 np.save(partial, frozen_features(part, advance))
