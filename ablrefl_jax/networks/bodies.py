@@ -55,8 +55,9 @@ class PureDense(nn.Module):
     @nn.compact
     def __call__(self) -> Layer:
         initial = nn.initializers.variance_scaling(self.gain, "fan_in", "truncated_normal")
-        kernel = self.param("kernel", initial, (self.inputs, self.outputs))
-        bias = self.param("bias", nn.initializers.zeros, self.outputs) if self.use_bias else 0
+        kernel = self.param("kernel", initial, (self.inputs, self.outputs), jnp.float32)
+        zeros = nn.initializers.zeros
+        bias = self.param("bias", zeros, self.outputs, jnp.float32) if self.use_bias else 0
         return lambda x: x @ kernel + bias
 
 
@@ -83,16 +84,16 @@ class CandidateBody(nn.Module):
     ) -> State:
         graph, num_literals = literal_graph(rules, instance.givens), rules.domains.size
         live = (candidates(rules, instance.givens) & instance.real[:, None]).ravel()
-        noise = jnp.zeros(num_literals) if key is None else quick_noise(key, num_literals)
+        noise = (
+            jnp.zeros(num_literals, jnp.float32) if key is None else quick_noise(key, num_literals)
+        )
         described = jnp.column_stack([graph.nodes[:num_literals, 0], noise])
         if instance.features is not None:
             described = jnp.concatenate(
                 [described, instance.features.reshape(num_literals, -1)], -1
             )
-        exactly_one = signed_log(jnp.ones((rules.num_variables, 2)))
+        exactly_one = signed_log(jnp.ones((rules.num_variables, 2), jnp.float32))
         bounds = jnp.concatenate([graph.nodes[num_literals:, 1:], exactly_one])
-        start = jnp.zeros((num_literals, self.width)) if state is None else state
-        start = start.reshape(num_literals, self.width)
 
         def layer(name: str, inputs: int = self.width, **options: Any) -> Layer:
             return PureDense(inputs, self.width, name=name, **options)()
@@ -100,6 +101,9 @@ class CandidateBody(nn.Module):
         embed, embed_bounds = layer("embed", described.shape[-1]), layer("bounds", 2)
         read_total, own = layer("total", use_bias=False), layer("own", use_bias=False)
         reply, update = layer("reply", gain=0.25), layer("update", use_bias=False, gain=0.25)
+        # As wide as the weights and the features, whatever the default float is.
+        fresh = jnp.zeros_like(jax.eval_shape(embed, described))
+        start = fresh if state is None else state.reshape(fresh.shape)
 
         def all_rounds(exchange: Exchange) -> Array:
             inputs = embed(exchange.pick_literals(described))

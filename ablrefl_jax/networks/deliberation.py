@@ -125,8 +125,9 @@ class Deliberation:
         return jax.lax.while_loop(lambda x: ~x.finished & (x.stage < until), one_stage, progress)
 
     def proposal(self, params: Params, instance: Instance, progress: Progress) -> Proposal:
-        unflagged = jnp.full(len(instance.givens), RULED_OUT, jnp.float32)
         judged = progress.attempted if self._goes_on else progress.state
+        flags = jax.eval_shape(self.recurrence.read, params, instance, judged).flag_logits
+        unflagged = jnp.full(flags.shape, RULED_OUT, flags.dtype)
         return jax.lax.cond(
             progress.valid,
             lambda: Proposal(progress.logits, unflagged),

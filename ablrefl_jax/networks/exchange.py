@@ -101,7 +101,7 @@ def _over_all(rules: Rules, live: Bool[Array, "literals"]) -> Exchange:
     literals = jnp.concatenate([rules.term_literal, every])
     own_constraint = rules.num_constraints + every // rules.num_values
     constraints = jnp.concatenate([rules.term_constraint, own_constraint])
-    weights = jnp.concatenate([scaled_weights(rules), jnp.ones(len(live))])[:, None]
+    weights = jnp.concatenate([scaled_weights(rules), jnp.ones(len(live), jnp.float32)])[:, None]
     return Exchange(
         lambda x: sum_into(rows_of(x * live[:, None], literals) * weights, constraints, count),
         lambda x: sum_into(rows_of(x, constraints) * weights, literals, len(live)),

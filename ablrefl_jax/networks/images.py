@@ -31,8 +31,8 @@ class _Convolution(nn.Module):
     ) -> Float[Array, "images rows columns channels"]:
         count, height, width, inputs = x.shape
         shape = self.window, self.window, inputs, self.channels
-        kernel = self.param("kernel", nn.initializers.he_normal(), shape)
-        bias = self.param("bias", nn.initializers.zeros, self.channels)
+        kernel = self.param("kernel", nn.initializers.he_normal(), shape, jnp.float32)
+        bias = self.param("bias", nn.initializers.zeros, self.channels, jnp.float32)
         pixels = np.arange(height * width).reshape(height, width)
         windows = sliding_window_view(pixels, shape[:2])[:: self.stride, :: self.stride]
         places = x.reshape(count, -1, inputs).at[:, windows.ravel()]
@@ -76,7 +76,8 @@ def distort(key: PRNGKeyArray, images: Images, strength: float = 1.0) -> Images:
     pixels = np.indices((height, width), np.float32).reshape(2, -1)
     y, x = 2 * pixels / pixels.max(-1, keepdims=True) - 1
     terms = np.stack([np.ones_like(x), y, x, y * y - 1 / 3, x * x - 1 / 3, x * y])
-    moves = jax.random.normal(key, (2, len(framed), len(terms))) * (strength * _SPREAD) @ terms
+    draws = jax.random.normal(key, (2, len(framed), len(terms)), jnp.float32)
+    moves = draws * (strength * _SPREAD) @ terms
     limits = np.array([height, width], np.float32)[:, None, None] + 0.999
     source = jnp.clip(pixels[:, None] + 1 + moves, 0, limits)
 

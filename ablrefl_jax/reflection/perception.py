@@ -33,7 +33,7 @@ def contrastive_loss(
     projections: Float[Array, "images 2 width"], temperature: float = 0.2
 ) -> Float[Array, ""]:
     """SimCLR's loss (Chen et al. 2020): each view must pick its image's other view from all."""
-    views = projections.reshape(-1, projections.shape[-1])
+    views = projections.reshape(-1, projections.shape[-1]).astype(jnp.float32)
     views *= jax.lax.rsqrt(jnp.sum(views**2, -1, keepdims=True) + 1e-12)
     numbers = jnp.arange(len(views))
     logits = jnp.where(numbers[:, None] == numbers, -1e4, views @ views.T / temperature)

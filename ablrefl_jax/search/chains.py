@@ -46,6 +46,10 @@ class Chains(NamedTuple):
     step: Int[Array, "chains"]
 
 
+def _node_numbers(real: Bool[Array, "nodes"]) -> Int[Array, "nodes"]:
+    return jnp.arange(len(real), dtype=jnp.int32)
+
+
 def _weight(node: Array) -> Array:
     return 1 + (node.astype(jnp.uint32) << _COUNT_BITS)
 
@@ -54,7 +58,7 @@ def start_chains(
     closed: Bool[Array, "nodes nodes"], real: Bool[Array, "nodes"], chosen: Bool[Array, "nodes"]
 ) -> Chains:
     """Every chain at the valid set `chosen`. `closed` holds the conflicts and the diagonal."""
-    nodes, size, zero = jnp.arange(len(real)), chosen.sum(), jnp.int32(0)
+    nodes, size, zero = _node_numbers(real), chosen.sum(dtype=jnp.int32), jnp.int32(0)
     load = jnp.sum(closed * (chosen * _weight(nodes)), -1, dtype=jnp.uint32)
     load = jnp.where(real, load, 2)  # padding can then neither be added nor swapped in
     zeros = jnp.zeros_like(nodes)
@@ -70,9 +74,10 @@ def run_chains(
     steps: Int[Array, ""] | int,
 ) -> Chains:
     """Move each chain `steps` times. `best` is always a valid set."""
-    nodes = jnp.arange(len(real))
-    node_salts = jax.random.bits(jax.random.fold_in(key, 0), nodes.shape) | 1
-    seeds = jax.random.bits(jax.random.fold_in(key, 1), chains.size.shape)
+    nodes = _node_numbers(real)
+    # The hash needs exactly 32 bits, and `jax_enable_x64` would make it 64.
+    node_salts = jax.random.bits(jax.random.fold_in(key, 0), nodes.shape, jnp.uint32) | 1
+    seeds = jax.random.bits(jax.random.fold_in(key, 1), chains.size.shape, jnp.uint32)
 
     def move(chain: Chains, strategy: Array, seed: Array) -> Chains:
         tenure, patience, delay = strategy
@@ -113,7 +118,7 @@ def run_chains(
             step=chain.step + 1,
         )
 
-    strategies = jnp.array(_STRATEGIES)
+    strategies = jnp.array(_STRATEGIES, jnp.int32)
     chains = jax.lax.fori_loop(0, steps, lambda _, x: jax.vmap(move)(x, strategies, seeds), chains)
     # The clock starts again in each call, so that it never overflows.
     banned_until = jnp.maximum(chains.banned_until - chains.step[:, None], 0)

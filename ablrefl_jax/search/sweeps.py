@@ -26,7 +26,7 @@ def run_sweeps(
         # A sum that is one node's weight names that node; any sum of several is at least 2 * size.
         weight = jnp.where(chosen, nodes + size, 0).astype(jnp.float32)
         load = jraph.segment_sum(weight[senders], receivers, size)
-        luck = jax.random.uniform(jax.random.fold_in(key, number), (size,))
+        luck = jax.random.uniform(jax.random.fold_in(key, number), (size,), jnp.float32)
         # Half of the swaps wait, or a node and its only rival would just alternate.
         moving = real & ~chosen & ((load == 0) | (load < 2 * size) & (luck > 0.5))
         rank = jnp.where(moving, luck + (load == 0), -1)
