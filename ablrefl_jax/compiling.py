@@ -19,8 +19,9 @@ class Static:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+        self._key: Any
         try:
-            self._key, self._hash = value, hash(value)
+            self._key, self._hash = (type(value), value), hash(value)
         except TypeError:
             self._key = self._hash = id(value)
 

@@ -1,5 +1,6 @@
 """Default solving against the solver alone, and against propagation with no network."""
 
+import itertools
 import json
 import multiprocessing
 import subprocess
@@ -15,7 +16,7 @@ from timing import Row, interleaved
 
 import ablrefl_jax as ar
 from ablrefl_jax.hardware import usable_cores
-from ablrefl_jax.tasks.defaults import in_one_stage
+from ablrefl_jax.tasks.defaults import in_few_rounds
 from ablrefl_jax.tasks.sudoku import SOLVERS, network_for
 from ablrefl_jax.tasks.trained import load_trained
 from ablrefl_jax.training.inference import make_rectifier
@@ -57,7 +58,7 @@ def compare(boards: np.ndarray, solver: str) -> Row:
     """From an array of boards to an array of solutions, with the settings of `ablrefl solve`."""
     config, params, _ = load_trained("sudoku")
     knowledge = ar.make_knowledge_base(RULES, SOLVERS[solver](RULES, None, 10.0))
-    ours = ar.make_batch_solver(network_for(in_one_stage(config), 9).apply, params, knowledge)
+    ours = ar.make_batch_solver(network_for(in_few_rounds(config), 9).apply, params, knowledge)
     rectify, instances, found = make_rectifier(knowledge, once=True), ar.Instance(boards), {}
     with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
         alone = (
@@ -112,8 +113,12 @@ def command(data: Path | None, count: int = 400_000) -> Iterator[Row]:
         path = Path(folder, "boards.txt")
         path.write_bytes(np.uint8(np.c_[boards + ord("1"), [ord("\n")] * count]).tobytes())
 
+        outputs, numbers = {}, itertools.count()
+
         def run(name: str) -> None:
-            with Path(folder, name).open("w") as output:
+            # A new file each time: some file systems write a replaced one out as it closes.
+            outputs[name] = Path(folder, f"{name}-{next(numbers)}")
+            with outputs[name].open("w") as output:
                 options = {"stdout": output, "stderr": subprocess.DEVNULL, "check": True}
                 subprocess.run(
                     [sys.executable, *programs[name][0], path, *programs[name][1]], **options
@@ -121,7 +126,7 @@ def command(data: Path | None, count: int = 400_000) -> Iterator[Row]:
 
         timings = interleaved({name: partial(run, name) for name in programs}, turns=3)
         ours, alone = (
-            [json.loads(line)["solution"] for line in Path(folder, name).read_bytes().splitlines()]
+            [json.loads(line)["solution"] for line in outputs[name].read_bytes().splitlines()]
             for name in ("ours", "alone")
         )
     yield {

@@ -75,7 +75,8 @@ def make_params(name: str, data: Data) -> Any:
 @functools.cache
 def reward() -> Callable[..., Any]:
     """Of one board: `(givens, intuition, flags, label)`."""
-    knowledge = ar.make_knowledge_base(ar.sudoku_rules())
+    with jax.ensure_compile_time_eval():  # it may first be asked for within `jit`
+        knowledge = ar.make_knowledge_base(ar.sudoku_rules())
     return lambda givens, *rest: ar.consistency_gain(knowledge, ar.Instance(givens), *rest)
 
 

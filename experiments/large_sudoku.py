@@ -11,7 +11,7 @@ from pysat.solvers import Minisat22
 
 import ablrefl_jax as ar
 from ablrefl_jax.solvers.cnf import booleans_of, encode
-from ablrefl_jax.tasks.defaults import in_one_stage
+from ablrefl_jax.tasks.defaults import in_few_rounds
 from ablrefl_jax.tasks.sudoku import make_board_solver
 from ablrefl_jax.tasks.sudoku_puzzles import random_symmetry
 from ablrefl_jax.tasks.task import SolveOptions
@@ -62,7 +62,7 @@ def slow_boards(generator: np.random.Generator) -> Iterator[np.ndarray]:
 
 def with_network(run: str | None) -> Timer:
     config, params, _ = load_trained("sudoku", run)
-    config = config if run else in_one_stage(config)
+    config = config if run else in_few_rounds(config)
     options = SolveOptions(False, "minisat", TIME_LIMIT)
     solve, symbols = make_board_solver(config, params, options, SIDE), list(map(str, range(1, 26)))
     return lambda board: timed(lambda: "solved" in solve(board[None], symbols).statuses())

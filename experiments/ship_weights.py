@@ -17,10 +17,10 @@ from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.weights import save_weights
 
 FOLDER = Path(__file__).parent.parent / "ablrefl_jax" / "weights"
-# Default solving runs one short stage, and `--max-rounds` as many as a board needs.
+# Stages of six rounds teach it to go on far better than the three that default solving runs.
 # Generous flags save a second solver call.
 OPTIONS = {
-    "sudoku": "--rounds 3 --max-rounds 24 --steps 24000 --samples 4 --keep 0.3",
+    "sudoku": "--rounds 6 --max-rounds 30 --steps 10000 --samples 4 --keep 0.3",
     "visual-sudoku": "--steps 4000",
     # A sign has several shapes here, which a few labels tie together.
     "formula": "--labels 1000 --method confidence --steps 1000 --distortion 1",

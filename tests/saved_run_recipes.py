@@ -1,6 +1,6 @@
 """The calls that made the tiny runs in saved_runs/, and that must still open them.
 
-To add a release's runs, run this file under that release: `python saved_run_recipes.py FOLDER NAME`.
+To add a release's run, call this under that release: `python saved_run_recipes.py FOLDER NAME`.
 It records what the parameters were. Never remake the runs of an earlier release.
 """
 

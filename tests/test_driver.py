@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 
 import jax
 import jax.numpy as jnp
@@ -14,11 +15,14 @@ from hypothesis import strategies as st
 from oracles import json_lines
 
 import ablrefl_jax as ar
+from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.networks.deliberation import Recurrence, deliberate
 from ablrefl_jax.networks.images import SymbolReader
 from ablrefl_jax.reflection.rectification import Rectified
 from ablrefl_jax.solvers.callback import on_host
+from ablrefl_jax.solvers.cancelling import CancellingPool
 from ablrefl_jax.solvers.conflicts import Conflict
+from ablrefl_jax.solvers.rows import answer_rows
 from ablrefl_jax.tasks.board_answers import BoardAnswers
 from ablrefl_jax.training.batching import CallSizes
 from ablrefl_jax.training.inference import make_proposer
@@ -197,10 +201,10 @@ def test_a_run_begun_with_an_accelerators_defaults_resumes_on_a_cpu(ablrefl, tmp
 def test_the_command_can_send_everything_to_the_solver(ablrefl, tmp_path):
     boards = ar.generate_sudoku(20, seed=4).givens + 1
     (tmp_path / "boards").write_text("\n".join("".join(map(str, x)) for x in boards))
-    solve = "solve", "sudoku", tmp_path / "boards", "--json", "--max-rounds", 3
+    solve = "solve", "sudoku", tmp_path / "boards", "--json", "--max-rounds", 6
     usual, plain = (json_lines(ablrefl(*solve, *more)[1]) for more in ([], ["--no-propagation"]))
     assert [x["solution"] for x in usual] == [x["solution"] for x in plain]
-    assert sum(x["propagations"] for x in usual) > 10
+    assert sum(x["propagations"] for x in usual) > 5
     assert not any(x["propagations"] for x in plain)
 
 
@@ -209,3 +213,39 @@ def test_graphs_that_go_together_get_the_answers_that_they_get_alone(ablrefl, tm
     (tmp_path / "g.g6").write_bytes(b"".join(nx.to_graph6_bytes(x, header=False) for x in graphs))
     together = json_lines(ablrefl("solve", "clique", tmp_path / "g.g6", "--once", "--json")[1])
     assert together == [ar.maximum_clique(x, once=True).as_json() for x in graphs]
+
+
+def test_weights_in_a_changed_object_or_a_python_number_are_not_stale():
+    class Model:
+        value = 0
+
+    def apply(params, instance, key):
+        value = params["model"].value if params["switch"] > 0 else 3
+        return ar.Proposal(jnp.zeros((16, 4)).at[:, value].set(1), jnp.zeros(16))
+
+    model, empty, found = Model(), ar.Instance(np.full((1, 16), ar.BLANK)), []
+    for model.value, switch in [(0, 1.0), (2, 1.0), (2, 0.0)]:
+        propose = make_proposer(apply, {"model": model, "switch": switch})
+        found.append(int(propose(empty).intuition[0, 0]))
+    assert found == [0, 2, 3]
+
+
+def test_searches_never_outnumber_the_cores_and_a_failure_cancels_the_others():
+    running, most, ended = set(), [], []
+
+    def search(row, meter):
+        running.add(meter)
+        most.append(len(running))
+        while row and not meter.exhausted:
+            time.sleep(0.001)
+        running.remove(meter)
+        ended.append(meter.stopped)
+        return ar.Status.UNKNOWN, ar.BLANK, []
+
+    with pytest.raises(ZeroDivisionError), CancellingPool(8) as pool:
+        for _ in range(8):
+            pool.submit(answer_rows, search, np.ones(50), 1, (None, None))
+        time.sleep(0.2)
+        raise ZeroDivisionError
+    assert 0 < max(most) <= usable_cores()
+    assert any(ended) and not running

@@ -25,8 +25,8 @@ BOARDS = np.where(_DRAWS[0] < 0.03, ar.BLANK, np.where(_DRAWS[1] < 0.002, 0, GIV
 KEPT = np.where((_DRAWS[2] < 0.1) & (BOARDS < 0), np.where(_DRAWS[2] < 0.01, 0, LABELS), ar.BLANK)
 
 
-def ask(solver, rows=slice(None)):
-    return solver(BOARDS[rows], KEPT[rows], np.ones(len(BOARDS))[rows])
+def ask(solver, rows=slice(None), share=1.0):
+    return solver(BOARDS[rows], KEPT[rows], np.full(len(BOARDS), share)[rows])
 
 
 @pytest.fixture(autouse=True)
@@ -35,9 +35,9 @@ def processes_on_any_machine(monkeypatch):
 
 
 def by_new_solvers(**options):
-    """With so small a budget, no solver is kept."""
-    solver = ar.SatSolver(RULES, conflicts=100_000, **options)
-    parts = [ask(solver, slice(start, start + 40)) for start in range(0, len(BOARDS), 40)]
+    """With so small a share of the budget, no solver is kept."""
+    solver = ar.SatSolver(RULES, conflicts=1_000_000, **options)
+    parts = [ask(solver, slice(start, start + 40), 0.1) for start in range(0, len(BOARDS), 40)]
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -49,7 +49,7 @@ def test_a_long_batch_gets_the_answers_of_new_solvers_in_any_order(only_unique):
     )
     assert len(set(expected.status)) == 2 + only_unique
     for order in (slice(None), slice(None, None, -1)):
-        for found, wanted in zip(ask(solver, order)[:3], expected, strict=False):
+        for found, wanted in zip(ask(solver, order), expected, strict=True):
             assert np.array_equal(found, wanted[order])
 
 
@@ -76,6 +76,7 @@ def test_a_process_that_died_is_replaced():
 UNGUARDED = """
 import sys, numpy as np, ablrefl_jax as ar, ablrefl_jax.solvers.sat
 ablrefl_jax.solvers.sat.usable_cores = lambda: 2
+import pathlib; sys.path.append(pathlib.Path("lib"))
 print("once", flush=True)
 holes = [ar.at_most("", 1, [(i, hole) for i in range(17)]) for hole in range(16)]
 solver, blank = ar.SatSolver(ar.make_rules(17, 16, holes), None), np.full((64, 17), -1)

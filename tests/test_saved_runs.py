@@ -127,7 +127,7 @@ CHANGES = {
     "sampler": (recipes.fit_marginals, lambda: {"sampler": ar.partial_rejection}),
     "sampler, by its draws": (
         partial(recipes.fit_marginals, sampler=partial(ar.nelson, max_rounds=50)),
-        lambda: {"sampler": partial(ar.partial_rejection, max_rounds=50)},
+        lambda: {"sampler": partial(ar.nelson, max_rounds=2)},
     ),
     "network, starting at zero": (
         partial(recipes.fit_marginals, network=Table(1.0)),

@@ -27,7 +27,7 @@ _COLUMNS = {
     "recall": Column("Recall", "{:.2%}", "the network's errors flagged"),
     "precision": Column("Prec.", "{:.1%}", "flags that were errors"),
     "solver_calls": Column("Calls", "{:.2f}", "to the solver, per instance"),
-    "propagations": Column("Prop.", "{:.2f}", "those of the calls that propagation settled"),
+    "propagations": Column("Prop", "{:.2f}", "those of the calls that propagation settled"),
     "network_seconds": Column("Net", "{:.1f}s", "time in the network"),
     "solver_seconds": Column("Solver", "{:.1f}s", "time in the solver"),
     "seconds": Column("Time", "{:.1f}s", "in all"),

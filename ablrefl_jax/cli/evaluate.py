@@ -47,7 +47,7 @@ def _table(methods: list[dict[str, Any]]) -> Table:
         caption="\n" + " ".join(f"{head}: {meaning}." for head, _, meaning in columns.values()),
         caption_justify="left",
     )
-    table.add_column("")
+    table.add_column("", no_wrap=True)
     for heading, _, _ in columns.values():
         table.add_column(heading, justify="right", no_wrap=True)
     for method in methods:

@@ -128,7 +128,7 @@ def _add_sample(parser: argparse.ArgumentParser) -> None:
     add("-n", type=int, default=1, metavar="N", help="how many samples (default: 1)")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--approximate", action="store_true", help="NELSON with a Markov chain: valid, not exact")
-    meaning = "for finding a method that works (default: 10)"
+    meaning = "for finding a method, and then for each sample (default: 10)"
     add("--time-limit", type=_seconds, default=10.0, metavar="SECONDS", help=meaning)
     add("--json", action="store_true", help="print one JSON object a sample")
 
@@ -179,7 +179,7 @@ def _add_limits(parser: argparse.ArgumentParser) -> None:
     _add_time_limit(parser)
     meaning = "boards: send every query to the solver, and settle none by propagation"
     parser.add_argument("--no-propagation", action="store_const", const=True, help=meaning)
-    meaning = f"boards: {_SETTINGS['max_rounds'][1]} (default: as trained, or one stage)"
+    meaning = f"boards: {_SETTINGS['max_rounds'][1]} (default: as trained, or 3)"
     parser.add_argument("--max-rounds", type=int, metavar="N", help=meaning)
 
 

@@ -18,8 +18,8 @@ from ablrefl_jax.tasks.board_answers import BoardAnswers
 from ablrefl_jax.tasks.defaults import (
     SOLVERS,
     TAKEN_BY,
+    in_few_rounds,
     in_one_pass,
-    in_one_stage,
     refuse_foreign_options,
     with_max_rounds,
 )
@@ -42,7 +42,7 @@ def main(options: argparse.Namespace) -> int:
     if options.once:
         config = in_one_pass(config)
     elif options.run is None and propagate and halt_early:
-        config = in_one_stage(config)  # a second one costs more than the repairs that it spares
+        config = in_few_rounds(config)
     solver, seconds = options.solver or solvers[0], options.time_limit
     settings = SolveOptions(options.once, solver, seconds, propagate, halt_early, finishing_first)
     settings = settings._replace(header=options.header, columns=options.columns)

@@ -1,7 +1,6 @@
 """Read Sudoku files as arrays, a batch at a time."""
 
 import itertools
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -39,17 +38,22 @@ def read_sudoku(
 
 
 def read_with_symbols(
-    path: str | Path, batch_size: int, with_labels: bool, most_cells: int = sys.maxsize
+    path: str | Path, batch_size: int, with_labels: bool, grow_to_cells: int = 0
 ) -> Iterator[tuple[Examples, list[str]]]:
-    """As `read_sudoku`, with the symbols in which each batch's values are written."""
+    """As `read_sudoku`, with the symbols in which each batch's values are written.
+
+    The batches double in size while they stay within `grow_to_cells`.
+    """
     found = False
     with reading(path), open_bytes(path) as stream:
         records = parse_boards(text_lines(stream, MAX_LINE_LENGTH), with_labels)
         for alphabet, alike in itertools.groupby(records, _alphabet):
-            count = min(batch_size, most_cells // len(alphabet) ** 2)
+            count = batch_size
             while batch := list(itertools.islice(alike, count)):
                 found = True
                 yield _to_arrays(batch, alphabet), list(map(as_written, alphabet))
+                if 2 * count * len(alphabet) ** 2 <= grow_to_cells:
+                    count *= 2
     if not found:
         raise InputError(f"{display_name(path)} holds no Sudoku board")
 

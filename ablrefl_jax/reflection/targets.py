@@ -7,7 +7,7 @@ from jaxtyping import Array, Bool, Float
 from ablrefl_jax.compiling import jitted
 from ablrefl_jax.constants import BLANK, has_solution
 from ablrefl_jax.networks.proposal import Proposal, doubt
-from ablrefl_jax.reflection.flags import blank_flagged, top_flags
+from ablrefl_jax.reflection.flags import blank_flagged, top_flags, with_givens
 from ablrefl_jax.reflection.losses import labelled_loss
 from ablrefl_jax.reflection.rectification import is_solution
 from ablrefl_jax.rules.types import Assignment, Instance
@@ -18,6 +18,7 @@ from ablrefl_jax.solvers.knowledge import KnowledgeBase
 # The most confident share of the open positions that each call may keep.
 _KEPT_SHARES = (1.0, 0.85, 0.7, 0.5, 0.3, 0.15, 0.0)
 _KEPT_SHARES_UNDER_OBJECTIVE = (0.3, 0.0)
+_MOST_CHECKED = 4096  # variables: checking each value in turn takes quadratic time
 
 
 @with_own_errors
@@ -54,7 +55,9 @@ def _nearest(knowledge: KnowledgeBase, instance: Instance, proposal: Proposal) -
         return state[0] + 1, jnp.where(sound, answer.solution, BLANK)
 
     givens = jnp.asarray(instance.givens, jnp.int32)
-    consistent, _ = jax.lax.scan(keep_if_consistent, givens, jnp.argsort(doubts))
+    consistent = with_givens(instance, proposal.intuition)
+    if len(givens) <= _MOST_CHECKED:
+        consistent, _ = jax.lax.scan(keep_if_consistent, givens, jnp.argsort(doubts))
     return jax.lax.while_loop(searching, ask, (jnp.int32(0), jnp.full_like(givens, BLANK)))[1]
 
 

@@ -11,6 +11,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ablrefl_jax.constants import BLANK
 
+_LARGEST_FOLDED = 100_000  # terms and literals; a 25×25 Sudoku has 62,500
+
 Assignment = Int[Array, "variables"]
 Mask = Bool[Array, "variables"]
 
@@ -71,7 +73,12 @@ class Instance(NamedTuple):
     def own_rules_or(self, shared: Rules) -> Rules:
         if self.rules is None and shared.domains.ndim > 2:
             raise ValueError("these instances need their own rules; see stack_instances")
-        return shared if self.rules is None else self.rules
+        if self.rules is not None:
+            return self.rules
+        is_large = shared.term_weight.size + shared.domains.size > _LARGEST_FOLDED
+        # XLA would otherwise work out what follows from large rules while it compiles, slowly.
+        is_compiling = isinstance(self.givens, jax.core.Tracer)
+        return jax.lax.optimization_barrier(shared) if is_large and is_compiling else shared
 
     @property
     def real(self) -> Bool[Array, "*batch variables"]:

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from ablrefl_jax.compiling import jitted
 from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.reflection.rectification import is_solution
 from ablrefl_jax.rules.types import Assignment, Instance
@@ -36,12 +35,6 @@ def decode(
     softmax, so most positions cost one call of the solver. A call that runs out of budget masks
     its value. `next_logits` must give a logit for every value.
     """
-    return jitted(_decode, knowledge, next_logits)(instance, key)
-
-
-def _decode(
-    knowledge: KnowledgeBase, next_logits: NextLogits, instance: Instance, key: PRNGKeyArray
-) -> Drawn:
     abduce = without_cores(knowledge.abduce)
     givens = jnp.asarray(instance.givens, jnp.int32)
     nothing = jnp.full_like(givens, BLANK)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
+from ablrefl_jax.solvers.cancelling import Cancellation
+
 
 class Meter:
     """Counts what searches use of `work` and `seconds`; None leaves either unlimited.
@@ -15,7 +17,10 @@ class Meter:
     """
 
     def __init__(
-        self, work: float | None, seconds: float | None, stop: threading.Event | None = None
+        self,
+        work: float | None,
+        seconds: float | None,
+        stop: threading.Event | Cancellation | None = None,
     ) -> None:
         self._work = math.inf if work is None else work
         self._seconds = math.inf if seconds is None else seconds

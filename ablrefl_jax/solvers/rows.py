@@ -1,8 +1,9 @@
 """Spread the rows of a solver's batch over all cores."""
 
+import functools
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import as_completed
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from jaxtyping import Float
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.cancelling import Cancellation, CancellingPool, raise_if_cancelled
 from ablrefl_jax.solvers.types import Abduction
 
 RowAnswer = tuple[Status, Any, Any]
@@ -31,37 +33,37 @@ def answer_rows(
     """
     answers = unanswered(len(budget), num_variables)
     rows = np.flatnonzero(budget > 0).tolist()
-    pending, abandoned, finished = iter(rows), threading.Event(), threading.Event()
+    pending, finished = iter(rows), threading.Event()
 
-    def work() -> None:
+    def work(delay: float) -> None:
+        if delay and finished.wait(delay):
+            return
+        cancellation = Cancellation()
         for row in pending:
-            if abandoned.is_set():
-                return
-            meter = Meter(*limits, abandoned)
-            status, solution, core = answer(row, meter.part(float(budget[row])))
+            with _cores():  # before the clock starts
+                raise_if_cancelled()
+                meter = Meter(*limits, cancellation)
+                status, solution, core = answer(row, meter.part(float(budget[row])))
             answers.status[row], answers.solution[row] = status, solution
             answers.core[row, core], answers.spent[row] = True, meter.spent
+        finished.set()
 
-    def help_later() -> None:
-        if not finished.wait(head_start):
-            work()
-
+    # Never on the main thread, where MiniSAT would take over the SIGINT handler.
     threads = threads or usable_cores()
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            helpers = [pool.submit(help_later) for _ in rows[1:threads]]
-            # Never on the main thread, where MiniSAT would take over the SIGINT handler.
-            if threading.current_thread() is threading.main_thread():
-                pool.submit(work).result()
-            else:
-                work()
-            finished.set()
-            for helper in helpers:
-                helper.result()
-        except BaseException:
-            abandoned.set()
-            raise
+    with CancellingPool(threads) as pool:
+        delays = [0.0, *[head_start] * (threads - 1)][: len(rows)]
+        for worker in as_completed([pool.submit(work, delay) for delay in delays]):
+            try:
+                worker.result()
+            finally:
+                finished.set()
     return answers
+
+
+@functools.cache
+def _cores() -> threading.Semaphore:
+    """Many batches may be at work at once, and a search's time limit assumes a core of its own."""
+    return threading.Semaphore(usable_cores())
 
 
 def unanswered(rows: int, num_variables: int) -> Abduction:

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from jaxtyping import Float, Int
 
+from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Meter
@@ -46,7 +47,8 @@ class SatSolver:
         check_limits(conflicts, seconds)
         self.only_unique = only_unique
         self._limits = conflicts or math.inf, seconds or math.inf
-        self._options = only_unique, seconds is None
+        self._reproducible = seconds is None
+        self._options = only_unique, self._reproducible
         cnf, shape = encode(rules), (rules.num_variables, rules.num_values)
         self._formula = make_formula(shape, cnf.num_booleans, cnf.clauses)
         self._idle = Idle(MiniSat.close)
@@ -57,6 +59,17 @@ class SatSolver:
         kept: Int[np.ndarray, "batch variables"],
         budget: Float[np.ndarray, "batch"],
     ) -> Abduction:
+        answers = self._answer_all(givens, kept, budget)
+        if not self._reproducible:
+            return answers
+        # The work on any other answer depends on whether a kept solver gave it.
+        has_core = (answers.status == Status.INFEASIBLE) & (
+            (givens == BLANK) & (kept != BLANK)
+        ).any(-1)
+        ran_out = (answers.status == Status.UNKNOWN) & (answers.spent >= np.float32(budget))
+        return answers._replace(spent=answers.spent * (has_core | ran_out))
+
+    def _answer_all(self, givens: np.ndarray, kept: np.ndarray, budget: np.ndarray) -> Abduction:
         if np.count_nonzero(budget) >= _ROWS_FOR_PROCESSES and usable_cores() > 1:
             settings = *self._limits, *self._options
             return answer_in_processes(self._formula, settings, givens, kept, budget)

@@ -6,12 +6,14 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ablrefl_jax.hardware import usable_cores
+from ablrefl_jax.solvers.cancelling import raise_if_cancelled
 from ablrefl_jax.solvers.idle import Idle
 from ablrefl_jax.solvers.minisat import Formula
 from ablrefl_jax.solvers.sat_worker import receive, send
@@ -23,12 +25,13 @@ _ROWS_A_MESSAGE = (16, 256)  # the fewest and the most
 class _Worker:
     def __init__(self) -> None:
         self._formula: Formula | None = None
+        search_path = os.pathsep.join(str(Path(x).absolute()) for x in sys.path)
         self._process: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", "ablrefl_jax.solvers.sat_worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # The search path may have been changed in a notebook. BLAS would start a thread a core.
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is ours to handle
         )
 
@@ -84,6 +87,10 @@ def answer_in_processes(
 
     calls = [threads.submit(ask, rows) for rows in _shares(len(queries[0]))]
     try:
+        while wait(calls, 0.05, FIRST_EXCEPTION).not_done:
+            raise_if_cancelled()
+            for call in filter(Future.done, calls):
+                call.result()
         return Abduction(*map(np.concatenate, zip(*(x.result() for x in calls), strict=True)))
     except BaseException:
         abandoned = True

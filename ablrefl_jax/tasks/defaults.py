@@ -102,8 +102,11 @@ def with_max_rounds(config: TrainConfig, max_rounds: int | None) -> TrainConfig:
     return dataclasses.replace(config, max_rounds=max_rounds)
 
 
-def in_one_stage(config: TrainConfig) -> TrainConfig:
-    return dataclasses.replace(config, max_rounds=None)
+def in_few_rounds(config: TrainConfig) -> TrainConfig:
+    """For the package's Sudoku network: more rounds cost more than the repairs that they spare."""
+    if config.max_rounds is None:
+        return config
+    return dataclasses.replace(config, rounds=3, max_rounds=None)
 
 
 def in_one_pass(config: TrainConfig) -> TrainConfig:

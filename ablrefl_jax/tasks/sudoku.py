@@ -119,10 +119,8 @@ class Sudoku:
         solver_for = functools.cache(partial(make_board_solver, config, params, options))
         # A pipe's next boards may be long in coming, and must not hold up the answers so far.
         is_file = Path(path).is_file()
-        size = 1 if path == "-" and sys.stdin.isatty() else _boards_a_batch(is_file)
-        batches = read_with_symbols(
-            path, size, with_labels=False, most_cells=81 * size if is_file else sys.maxsize
-        )
+        size = 1 if path == "-" and sys.stdin.isatty() else 1024
+        batches = read_with_symbols(path, size, False, _cells_a_batch() if is_file else 0)
         jobs = (partial(solver_for(len(symbols)), x.givens, symbols) for x, symbols in batches)
         return (one_ahead if is_file else map)(operator.call, jobs)
 
@@ -199,9 +197,9 @@ def make_board_solver(
     return solve
 
 
-def _boards_a_batch(is_file: bool) -> int:
+def _cells_a_batch() -> int:
     """Enough for all the threads of a device."""
-    return 1024 if not is_file else 65_536 if on_accelerator() else 8192 * usable_cores()
+    return 81 * (65_536 if on_accelerator() else 8192 * usable_cores())
 
 
 @functools.cache

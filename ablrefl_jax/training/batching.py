@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from jaxtyping import Array, Int, PyTree
 from ablrefl_jax.compiling import Static
 from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.rules.types import Instance
+from ablrefl_jax.solvers.cancelling import raise_if_cancelled
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.training.arrays import joined, take
 
@@ -100,6 +102,7 @@ class Program:
         chunk = self._chunk_size(rows[0], sizes, bool(table))
         fixed, arrays = split_params(params)
         for start, real, size in sizes.cut(count):
+            raise_if_cancelled()
             chosen = np.minimum(start + np.arange(size), start + real - 1)
             instances, *rest = take(rows, slice(start, start + size) if real == size else chosen)
             for array in jax.tree.leaves(rest) if real < size else ():
@@ -179,8 +182,21 @@ def join_params(fixed: Any, arrays: Sequence[Any]) -> PyTree:
     return jax.tree.unflatten(structure, [next(each) if x is None else x.value for x in others])
 
 
+def holds_the_weights(params: PyTree) -> bool:
+    """Whether the weights are all in its arrays, and not in an object that may be changed."""
+    leaves, constant = jax.tree.leaves(params), int | float | str | FunctionType
+    return any(map(_is_array, leaves)) and all(
+        _is_array(x) or isinstance(x, constant) for x in leaves
+    )
+
+
+def on_default_device(params: PyTree) -> PyTree:
+    """Wherever they were: arrays that are committed to other devices would draw the work there."""
+    return jax.tree.map(lambda x: jax.device_put(jax.device_get(x)) if _is_array(x) else x, params)
+
+
 def _is_array(leaf: Any) -> bool:
-    return isinstance(leaf, jax.Array | np.ndarray | np.generic | float)
+    return isinstance(leaf, jax.Array | np.ndarray | np.generic)
 
 
 def _at(tree: PyTree, index: Any) -> PyTree:

@@ -20,7 +20,7 @@ Name = tuple[str, ...]
 Arrays = dict[Name, np.ndarray]
 """The leaves of a state by their paths, in the state's order."""
 
-_ITEM = "default"
+_ITEM, _INDEX = "default", "manifest.ocdbt"
 
 
 class Unreadable(Exception):
@@ -53,6 +53,9 @@ def read_checkpoint(folder: Path, settings: bytes) -> Arrays:
         if not (folder / _ITEM).is_dir():
             raise Unreadable("it holds no arrays")
         _copy(folder / _ITEM, plain)
+        if not (plain / _INDEX).exists():  # as version 0.1 left it under a path with brackets
+            for entry in plain.glob("ocdbt.process_*/*"):
+                entry.rename(plain / entry.name)
         try:
             arrays = _restore(plain)
         except Exception as error:  # Orbax and TensorStore raise many types for one cause

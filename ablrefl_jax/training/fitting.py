@@ -220,6 +220,8 @@ def _unlabelled_loss(
         # Until the network breaks the rules' symmetry, the nearest solution is a random one.
         begun = step >= _SHARE_WITHOUT_SOLVER * config.steps
         energy = rules_energy(instance.own_rules_or(rules), proposal.logits)
-        return _ENERGY_WEIGHT * energy + jax.lax.cond(begun, by_solver, lambda: jnp.float32(0))
+        return _ENERGY_WEIGHT * energy + jax.lax.cond(
+            begun, by_solver, lambda: jnp.zeros_like(energy)
+        )
 
     return loss

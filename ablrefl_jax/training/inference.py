@@ -17,6 +17,7 @@ from ablrefl_jax.reflection.flags import reflect
 from ablrefl_jax.reflection.rectification import Rectified, Search, begin_search
 from ablrefl_jax.rules.types import Assignment, Instance, Mask
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
+from ablrefl_jax.training.batching import holds_the_weights
 from ablrefl_jax.training.parallel import in_parallel
 from ablrefl_jax.training.proposing import Summarise, propose_all
 from ablrefl_jax.training.repairing import Repairer
@@ -26,7 +27,7 @@ Flag = Callable[[Instance, Proposal], Mask]
 
 def make_proposer(apply: Apply, params: Params) -> Callable[[Instance], Proposal]:
     """The network on a batch."""
-    return in_parallel(partial(propose_all, apply, _whole_proposal, params))
+    return in_parallel(partial(propose_all, apply, _safe_to_keep(_whole_proposal, params), params))
 
 
 def make_rectifier(knowledge: KnowledgeBase, once: bool) -> Callable[..., Rectified]:
@@ -49,7 +50,7 @@ def make_batch_solver(
     With `once`, or without `halt_early`, it goes on until it is valid or out of rounds.
     """
     repairer = built_once(Repairer, knowledge, once)
-    begin = built_once(_beginning, knowledge, flag)
+    begin = _safe_to_keep(built_once(_beginning, knowledge, flag), params)
 
     def shortcut(instances: Instance, summary: Any) -> tuple[Bool[np.ndarray, "batch"], Any]:
         return repairer.propagate(instances, summary[1]).budget <= 0, summary
@@ -62,6 +63,11 @@ def make_batch_solver(
         return intuitions, repairer.finish(instances, searches)
 
     return solve
+
+
+def _safe_to_keep(summarise: Summarise, params: Params) -> Summarise:
+    """A new function gets a new program, as weights that are compiled into one need."""
+    return summarise if holds_the_weights(params) else partial(summarise)
 
 
 def _whole_proposal(_: Instance, proposal: Proposal) -> Proposal:

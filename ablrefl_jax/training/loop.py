@@ -72,7 +72,7 @@ def resumed(
     if config.stages > 1:  # the step's own types, and empty rows, save a second compilation
         empty = state._replace(carried=())
         shapes = jax.eval_shape(step, empty, batch_at(1), jax.random.key(0))[0].carried
-        rows = state.carried or tuple(np.zeros(x.shape) for x in shapes)
+        rows: Any = state.carried or tuple(np.zeros(x.shape) for x in shapes)
         carried: Any = jax.tree.map(lambda x, like: x.astype(like.dtype), rows, shapes)
         state = state._replace(carried=carried)
     if jax.process_count() == 1:

@@ -3,7 +3,7 @@
 import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import jax
@@ -11,6 +11,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from ablrefl_jax.hardware import on_accelerator, usable_cores
+from ablrefl_jax.solvers.cancelling import CancellingPool
 from ablrefl_jax.training.arrays import joined, take
 from ablrefl_jax.training.batching import rows_a_call
 
@@ -61,11 +62,8 @@ def _by_threads(function: Callable[..., Any], batch: tuple[Any, ...]) -> Any:
 
     if count <= size:
         return part(0, devices[0])
-    pool = ThreadPoolExecutor(threads)
-    try:
+    with CancellingPool(threads) as pool:
         return joined(list(pool.map(part, range(0, count, size), itertools.cycle(devices))))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def one_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -77,8 +75,8 @@ def one_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from map(function, items)
         return
     pending: collections.deque[Future[R]] = collections.deque()
-    pool, remaining, failure = ThreadPoolExecutor(2), iter(items), None
-    try:
+    remaining, failure = iter(items), None
+    with CancellingPool(2) as pool:
         while True:
             try:
                 while failure is None and len(pending) < 2:
@@ -88,7 +86,5 @@ def one_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             if not pending:
                 break
             yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
     if failure is not None and not isinstance(failure, StopIteration):
         raise failure

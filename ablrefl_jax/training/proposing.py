@@ -20,10 +20,13 @@ from ablrefl_jax.training.batching import (
     CallSizes,
     Program,
     join_params,
+    on_default_device,
     rows_a_call,
     split_params,
     zero_rows,
 )
+
+_CPU_TABLE_BYTES, _ACCELERATOR_TABLE_BYTES = 2**23, 2**28
 
 Summarise = Callable[[Instance, Proposal], PyTree]
 """What leaves the device, of one instance's proposal."""
@@ -45,11 +48,12 @@ def propose_all(
     """
     # Rows that run together all take the packing that the largest of them needs.
     order = np.argsort((instances.givens == BLANK).sum(-1), kind="stable")
-    instances, sizes = take(instances, order), CallSizes(rows_a_call(instances), costly=True)
+    instances, params = take(instances, order), on_default_device(params)
     if isinstance(apply, Deliberation):
-        rows, summaries = _in_stages(apply, summarise, params, instances, sizes, shortcut)
+        rows, summaries = _in_stages(apply, summarise, params, instances, shortcut)
         order = order[rows]
     else:
+        sizes = CallSizes(rows_a_call(instances), costly=True)
         summaries = built_once(_whole_pass, apply, summarise)(params, (instances,), sizes)[1]
     return take(summaries, np.argsort(order))
 
@@ -59,12 +63,12 @@ def _in_stages(
     summarise: Summarise,
     params: Params,
     instances: Instance,
-    sizes: CallSizes,
     shortcut: Shortcut | None,
 ) -> tuple[Int[np.ndarray, "batch"], PyTree]:
     """The rows in the order in which they ended, and their summaries."""
     program, count = built_once(_some_stages, network, summarise), len(instances.givens)
-    table = _empty_table(network, params, take(instances, slice(1)), sizes.largest)
+    table = _empty_table(network, params, take(instances, slice(1)))
+    sizes = CallSizes(len(table.stage), costly=True)
     # For each slot of the table: the row in it, or −1, and the stages that this has had.
     row_in, stages = np.full(sizes.largest, -1), np.zeros(sizes.largest, np.int32)
     begun, ended, summaries = 0, [], []
@@ -117,15 +121,21 @@ def _some_stages(network: Deliberation, summarise: Summarise) -> Program:
     return Program(one, costly=True)
 
 
-def _empty_table(network: Deliberation, params: Params, one: Instance, slots: int) -> Progress:
+def _empty_table(network: Deliberation, params: Params, one: Instance) -> Progress:
+    """A slot for each row of a call, or fewer if their states are large."""
     fixed, arrays = split_params(params)
-    return built_once(_table_maker, network, fixed, slots)(arrays, one)
+    most_bytes = _ACCELERATOR_TABLE_BYTES if on_accelerator() else _CPU_TABLE_BYTES
+    return built_once(_table_maker, network, fixed, rows_a_call(one), most_bytes)(arrays, one)
 
 
-def _table_maker(network: Deliberation, fixed: Any, slots: int) -> Callable[..., Progress]:
+def _table_maker(
+    network: Deliberation, fixed: Any, most_slots: int, most_bytes: int
+) -> Callable[..., Progress]:
     def make(arrays: list[Any], one: Instance) -> Progress:
         instance = jax.tree.map(lambda x: x[0], one._replace(givens=jnp.int32(one.givens)))
         start = partial(network.start, join_params(fixed, arrays))
-        return zero_rows(jax.eval_shape(start, instance, jax.random.key(0)), slots)
+        shapes = jax.eval_shape(start, instance, jax.random.key(0))
+        each = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
+        return zero_rows(shapes, min(most_slots, max(most_bytes // each, 1)))
 
     return jax.jit(make)

@@ -72,8 +72,8 @@ class Run:
         optimiser_state = restored_part(arrays, "optimiser_state", fresh.optimiser_state)
         if optimiser_state is None:
             _log.warning(
-                f"{self.path} was saved with Optax {self.made_with.get('optax')}, whose state does "
-                "not fit this version's. Training goes on from its parameters with a fresh optimiser."
+                f"The optimiser's state in {self.path} does not fit this version of Optax. "
+                "Training goes on from its parameters with a fresh optimiser."
             )
             optimiser_state = at_step(fresh.optimiser_state, int(step))
         log_price = restored_part(arrays, "log_price", fresh.log_price)
@@ -164,9 +164,9 @@ def open_for_training(
 
 @contextmanager
 def _locked(path: Path, config: TrainConfig, data: dict[str, Any]) -> Iterator[WritableRun]:
-    if path.exists() and not (path / _DESCRIPTION).exists():
-        if not path.is_dir() or not all(map(_is_left_over, path.iterdir())):
-            raise InputError(f"{path} exists and is not a run folder; choose a new or empty one")
+    is_free = not path.exists() or (path.is_dir() and all(map(_is_left_over, path.iterdir())))
+    if not is_free and not (path / _DESCRIPTION).exists():
+        raise InputError(f"{path} exists and is not a run folder; choose a new or empty one")
     path.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(path / _LOCK).acquire(blocking=False)
