@@ -178,6 +178,7 @@ def test_the_forms_hold_every_true_equation(length):
     assert sorted(listed.symbols[listed.valid].tolist()) == wanted
 
 
+@pytest.mark.slow
 def test_a_table_is_learned_from_incomplete_rules_and_misfits_are_counted(tmp_path):
     generator = np.random.default_rng(0)
     classes = np.arange(200) % 4

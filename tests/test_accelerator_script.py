@@ -12,6 +12,7 @@ from ablrefl_jax.tasks.defaults import DEFAULTS
 SCRIPT = [sys.executable, Path(__file__).parent.parent / "benchmarks" / "accelerator.py"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("quick_compile")
 def test_every_task_agrees_with_the_cpu_and_the_timings_are_saved(tmp_path):
     command = [*SCRIPT, "--size", "smoke", "--minutes", "30", "--out", tmp_path / "found.json"]

@@ -27,6 +27,7 @@ def solve(ablrefl, task, path, *options):
     return code, [json.loads(line) for line in output.splitlines()]
 
 
+@pytest.mark.slow
 def test_addition_is_learned_from_sums_alone(ablrefl, digits, tmp_path):
     small = "--steps", 100, "--batch-size", 48
     code, _, notes = ablrefl(

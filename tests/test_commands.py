@@ -10,6 +10,8 @@ from oracles import COMMAND, PUZZLE, SOLUTION, is_sudoku_solution, json_lines
 
 from ablrefl_jax.formats.writing import appearing_whole
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 EMPTY = "0" * 81
 CLASH = "55" + EMPTY[2:]
 # No digit repeats, but the top left cell has none left.
@@ -32,6 +34,7 @@ def test_help_answers_without_jax():
     assert " jax" not in result.stderr
 
 
+@pytest.mark.slow
 def test_json_answers_each_board_in_order(ablrefl, boards):
     puzzles = [PUZZLE, CLASH, EMPTY, DEAD_END, SOLUTION]
     code, output, _ = ablrefl("solve", "sudoku", boards(*puzzles), "--json")
@@ -65,6 +68,7 @@ def test_what_the_budget_leaves_open_is_unknown_and_exits_1(ablrefl, boards):
     assert "--time-limit" in notes
 
 
+@pytest.mark.slow
 def test_the_board_marks_givens_flags_and_repairs(ablrefl, boards):
     path = boards("1" + EMPTY[1:], CLASH)
     answer = json_lines(ablrefl("solve", "sudoku", path, "--json")[1])[0]
@@ -97,6 +101,7 @@ def test_bad_usage_exits_2_and_creates_nothing(ablrefl, tmp_path, monkeypatch, a
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_training_needs_no_data_and_its_run_evaluates(ablrefl, boards, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code, output, _ = ablrefl("train", "sudoku", "--steps", 2, "--body", "paper", "--labels", 5)
@@ -111,6 +116,7 @@ def test_training_needs_no_data_and_its_run_evaluates(ablrefl, boards, tmp_path,
     assert all(method["title"] in table for method in report["methods"].values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ending", "code"), [("interrupt", 130), ("close", 141)])
 def test_ctrl_c_and_a_closed_pipe_end_quietly(boards, ending, code):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

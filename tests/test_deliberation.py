@@ -17,6 +17,8 @@ from ablrefl_jax.rules.energy import rules_energy
 from ablrefl_jax.tasks.defaults import in_one_pass, make_config
 from ablrefl_jax.training.arrays import fingerprint
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 KEY = jax.random.key(0)
 RULES = ar.make_rules(3, 3, [ar.all_different("all", range(3))])
 KNOWLEDGE, BLANKS = ar.make_knowledge_base(RULES), ar.make_instance(RULES)
@@ -56,6 +58,7 @@ def test_hunches_move_a_network_that_rests_in_doubt():
     assert result(attempt=2) == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_an_example_keeps_its_row_until_it_is_solved_or_its_attempt_ends():
     recurrence = counting(lambda instance: instance.features[0, 0, 0], attempt=3)
     step = jax.jit(ar.make_train_step(recurrence, KNOWLEDGE, optax.sgd(0.0)))
@@ -69,6 +72,7 @@ def test_an_example_keeps_its_row_until_it_is_solved_or_its_attempt_ends():
     assert (valid, finished) == ([0, 1, 1, 1], [0, 1, 2, 1])
 
 
+@pytest.mark.slow
 def test_a_run_resumes_with_the_examples_that_it_carried(tmp_path):
     givens, labels = ar.generate_sudoku(20, seed=0, box=2)
 
@@ -117,6 +121,7 @@ def test_the_energy_is_the_chance_that_a_rule_holds(group):
     assert np.exp(-3 * float(energy)) == pytest.approx(chances @ holds, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_the_shipped_network_solves_more_boards_given_more_rounds(ablrefl, tmp_path):
     givens = ar.generate_sudoku(40, seed=7).givens
     (tmp_path / "boards").write_text("\n".join("".join(map(str, x + 1)) for x in givens))

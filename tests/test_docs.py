@@ -20,6 +20,7 @@ def python_of(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [x for x in PAGES if python_of(x)], ids=lambda page: page.name)
 def test_the_examples_print_what_their_comments_say(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -57,6 +58,7 @@ def named_files(tmp_path, monkeypatch):
     monkeypatch.setattr("ablrefl_jax.tasks.sudoku.GENERATED_FOR_TESTING", 4)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("named_files", "quick_compile")
 @pytest.mark.parametrize("page", [x for x in PAGES if commands_of(x)], ids=lambda page: page.name)
 def test_the_commands_run_when_cut_short(page, ablrefl):

@@ -29,6 +29,8 @@ from ablrefl_jax.training.inference import make_proposer
 from ablrefl_jax.training.parallel import one_ahead
 from ablrefl_jax.training.timing import compilations
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 KEY, RULES = jax.random.key(0), ar.sudoku_rules(2)
 KNOWLEDGE = ar.make_knowledge_base(RULES)
 GIVENS, LABELS = (x.astype(np.int32) for x in ar.generate_sudoku(300, seed=0, box=2))
@@ -64,6 +66,7 @@ def boards_due_at(stages):
     return ar.Instance(np.resize(GIVENS, (len(stages), 16)), np.float32(features))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 77, 1024])
 def test_each_row_gets_its_own_stages_and_few_are_wasted(layout, count):
     rows, stages = [], np.minimum(np.random.default_rng(0).zipf(2, count), 40)
@@ -73,6 +76,7 @@ def test_each_row_gets_its_own_stages_and_few_are_wasted(layout, count):
     assert stages.sum() <= sum(rows) <= stages.sum() * (1 if layout == "cpu" else 1.25)
 
 
+@pytest.mark.slow
 def test_a_row_halts_once_propagation_can_repair_it(layout):
     rows, boards = [], boards_due_at(np.full(64, 5))
     network = scripted(rows)
@@ -91,6 +95,7 @@ def guess(params, instance, key):
     return ar.Proposal(params["squash"](logits), logits[:, 0] + 0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("once", [False, True])
 @pytest.mark.parametrize("kind", ["propagating", "solver alone", "own abduce"])
 def test_it_gives_what_rectify_gives(layout, kind, once):
@@ -113,6 +118,7 @@ def test_it_gives_what_rectify_gives(layout, kind, once):
         assert np.array_equal(getattr(found, name), getattr(expected, name)), name
 
 
+@pytest.mark.slow
 def test_new_weights_and_repeated_calls_outside_jit_compile_nothing():
     network, board = ar.make_network(RULES, ar.CandidateBody(4, 1)), ar.Instance(GIVENS[0])
     recurrence = Recurrence(network.advance, network.read, 2)
@@ -173,6 +179,7 @@ def test_a_batch_is_written_as_its_answers_are(side, symbols):
     assert answers.statuses()["solved"] == np.sum(status == ar.Status.SOLVED)
 
 
+@pytest.mark.slow
 def test_both_convolutions_have_the_same_parameters_and_outputs(monkeypatch):
     images, found = np.random.default_rng(0).integers(256, size=(3, 28, 28)), []
     for name in ("cpu", "accelerator"):
@@ -183,6 +190,7 @@ def test_both_convolutions_have_the_same_parameters_and_outputs(monkeypatch):
     assert optax.tree.norm(optax.tree.sub(*found)) < 1e-3
 
 
+@pytest.mark.slow
 def test_a_run_begun_with_an_accelerators_defaults_resumes_on_a_cpu(ablrefl, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pairs = zip(GIVENS[:8] + 1, LABELS[:8] + 1, strict=True)
@@ -198,6 +206,7 @@ def test_a_run_begun_with_an_accelerators_defaults_resumes_on_a_cpu(ablrefl, tmp
     assert "batch-size is 128 there" in ablrefl(*train, "--out", run, "--batch-size", 16)[2]
 
 
+@pytest.mark.slow
 def test_the_command_can_send_everything_to_the_solver(ablrefl, tmp_path):
     boards = ar.generate_sudoku(20, seed=4).givens + 1
     (tmp_path / "boards").write_text("\n".join("".join(map(str, x)) for x in boards))
@@ -208,6 +217,7 @@ def test_the_command_can_send_everything_to_the_solver(ablrefl, tmp_path):
     assert not any(x["propagations"] for x in plain)
 
 
+@pytest.mark.slow
 def test_graphs_that_go_together_get_the_answers_that_they_get_alone(ablrefl, tmp_path, layout):
     graphs = [nx.gnp_random_graph(size, 0.3, size) for size in (12, 40, 20, 50, 30)]
     (tmp_path / "g.g6").write_bytes(b"".join(nx.to_graph6_bytes(x, header=False) for x in graphs))

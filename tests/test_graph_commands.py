@@ -13,6 +13,8 @@ import ablrefl_jax as ar
 from ablrefl_jax.formats.graph import as_graph
 from ablrefl_jax.solvers.graph_algorithms import greedy
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 SOLVE = {"clique": ar.maximum_clique, "independent-set": ar.maximum_independent_set}
 HARD = nx.gnp_random_graph(250, 0.1, seed=0)
 both = pytest.mark.parametrize("problem", SOLVE)
@@ -59,6 +61,7 @@ def test_a_hard_graph_is_not_called_optimal_and_never_loses_to_greedy(seconds):
     )
 
 
+@pytest.mark.slow
 def test_a_large_sparse_graph_never_becomes_dense(monkeypatch):
     graph = nx.random_labeled_tree(20_000, seed=0)
     monkeypatch.setattr("scipy.sparse.csr_array.toarray", None)
@@ -89,6 +92,7 @@ def test_the_output_names_the_files_own_nodes(ablrefl, tmp_path):
     assert nodes == "'Ann Lee' [b] c"
 
 
+@pytest.mark.slow
 def test_ctrl_c_prints_the_best_so_far(tmp_path):
     path = write_graph6(tmp_path / "g.g6", nx.path_graph(3), HARD, HARD)
     command = [*COMMAND, "solve", "independent-set", path, "--json", "--time-limit", "900"]
@@ -103,6 +107,7 @@ def test_ctrl_c_prints_the_best_so_far(tmp_path):
     assert is_valid_set("independent-set", HARD, answer["solution"])
 
 
+@pytest.mark.slow
 def test_a_run_is_evaluated_on_the_graphs_that_it_held_out(ablrefl, tmp_path):
     data = write_graph6(tmp_path / "g.g6", *(nx.gnp_random_graph(12, 0.4, i) for i in range(10)))
     tiny = ["--body", "paper", "--steps", 2, "--rounds", 1, "--width", 4, "--labels", "all"]
@@ -144,6 +149,7 @@ def test_options_settle_an_ambiguous_table(ablrefl, tmp_path):
     assert "the file of --data" in ablrefl("train", "clique", "--header")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("quick_compile")
 def test_a_run_remembers_how_its_table_is_read(ablrefl, tmp_path):
     table, other, run = tmp_path / "g.csv", tmp_path / "other.csv", tmp_path / "run"

@@ -17,10 +17,13 @@ from ablrefl_jax.tasks.graphs.labels import best_sets
 from ablrefl_jax.tasks.graphs.learning import escape_loss, make_step
 from ablrefl_jax.tasks.graphs.task import TASK
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 KEY = jax.random.key(0)
 GRAPH, OTHERS = nx.gnp_random_graph(20, 0.3, seed=0), [nx.complete_graph(25), nx.empty_graph(0)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "body", "layouts"),
     [
@@ -83,6 +86,7 @@ def test_labels_are_computed_once_and_marked(cache, monkeypatch):
         assert old.bound == new.bound
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("problem", "labelled"), [("clique", True), ("independent-set", False)])
 def test_training_works_from_labels_and_from_the_rules_alone(problem, labelled):
     config = make_config(problem, rounds=3, steps=100, samples=2)

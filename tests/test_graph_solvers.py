@@ -105,6 +105,7 @@ def rectifier(problem, once):
     return jax.jit(functools.partial(ar.rectify, ar.make_graph_knowledge_base(problem), once=once))
 
 
+@pytest.mark.slow
 @both
 @layouts
 @given(graph=graphs(9), seed=st.integers(0, 999))

@@ -14,6 +14,8 @@ from ablrefl_jax.rules.consistency import candidates, violated_constraints
 from ablrefl_jax.rules.graph import scaled_weights, signed_log
 from ablrefl_jax.rules.table import literal_table
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 KEY = jax.random.key(0)
 
 
@@ -28,6 +30,7 @@ def weighted_rules():
     return ar.make_rules(100, 6, groups)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(problems(), partials)
 def test_known_and_traced_rules_are_checked_alike(problem, partial):
@@ -55,6 +58,7 @@ def test_an_exchange_multiplies_by_the_rules_matrix(problem):
     np.testing.assert_allclose(there_and_back(rules), matrix.T @ matrix, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [ar.sudoku_rules, weighted_rules])
 def test_packing_changes_neither_the_state_nor_its_gradient(make):
     rules, body = make(), ar.CandidateBody(4, 2)

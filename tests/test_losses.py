@@ -43,6 +43,7 @@ def test_the_reward_is_the_gain_in_score(every_draw):
     assert every_draw[1].tolist() == [0, 0, 2, 2, 13, 13, 13, 13]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("samples", [1, 2, 3])
 def test_the_estimator_averages_to_the_exact_gradient(every_draw, samples):
     flags, rewards = every_draw

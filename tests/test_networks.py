@@ -6,10 +6,13 @@ from ablrefl_jax import BLANK, CandidateBody, Instance, generate_sudoku, make_ne
 from ablrefl_jax.networks.bodies import CellBody
 from ablrefl_jax.networks.model import ReflectiveNetwork
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 KEY = jax.random.key(0)
 GIVENS = generate_sudoku(1, seed=0, box=2).givens[0].astype(np.int32)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("body", [CandidateBody(), CellBody()])
 def test_both_bodies_keep_the_givens_and_reach_every_weight(body):
     network = make_network(sudoku_rules(2), body)

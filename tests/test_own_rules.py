@@ -87,6 +87,7 @@ def test_the_checker_both_solvers_and_brute_force_agree(problem, givens):
         assert answer.solution[0].tolist() in (expected or [[ar.BLANK] * VARIABLES])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", [False, True])
 @settings(max_examples=3)
 @given(data=st.data())
@@ -118,6 +119,7 @@ def test_the_target_keeps_what_the_network_is_surest_of():
         assert np.array_equal(target(ar.make_instance(rules), ar.Proposal(logits, None)), wanted)
 
 
+@pytest.mark.slow
 def test_fit_learns_without_labels_and_reopens_its_run(tmp_path):
     rules, (givens, labels) = ar.sudoku_rules(2), ar.generate_sudoku(400, seed=0, box=2)
     settings = {"steps": 150, "width": 8, "rounds": 4, "out": tmp_path / "run"}

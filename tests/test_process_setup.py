@@ -19,21 +19,32 @@ pytestmark = pytest.mark.usefixtures("quick_compile")
 @pytest.mark.parametrize("processes", [1, 2])
 def test_sigterm_saves_and_stops_every_process(tmp_path, processes):
     (tmp_path / "boards.csv").write_text(f"{PUZZLE},{SOLUTION}\n")
-    tiny = ["--steps", "1000000", "--body", "paper", "--rounds", "1", "--width", "4"]
+    tiny = [
+        "--steps",
+        "1000000",
+        "--body",
+        "paper",
+        "--rounds",
+        "1",
+        "--width",
+        "4",
+        "--batch-size",
+        "2",
+    ]
     command = [*COMMAND, "train", "sudoku", "--data", "boards.csv", "--out", "run", *tiny]
     together = ["--coordinator", free_address(), "--processes", "2", "--process"]
     commands = [command] if processes == 1 else [[*command, *together, x] for x in "01"]
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True}
     jobs = [subprocess.Popen(each, **options) for each in commands]
     try:
-        next(line for line in jobs[-1].stderr if line.startswith("step 200"))
+        next(line for line in jobs[-1].stderr if line.startswith("step 100"))
         jobs[-1].terminate()
         notes = [job.communicate(timeout=120)[1] for job in jobs]
     finally:
         for job in jobs:
             job.kill()
     step = Run(tmp_path / "run").latest_step()
-    assert (jobs[-1].returncode, step >= 200) == (143, True)
+    assert (jobs[-1].returncode, step > 100) == (143, True)
     assert all(f"Stopped and saved at step {step:,}" in each for each in notes)
 
 
@@ -92,6 +103,7 @@ for size in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["lost", "cut"])
 def test_a_damaged_compilation_cache_heals(cache, damage):
     def entries_after(*sizes):

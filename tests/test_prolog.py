@@ -46,6 +46,7 @@ def test_a_process_that_dies_is_an_error_and_is_replaced():
     assert ask(solver, BLANKS[:4]).status == ar.Status.INFEASIBLE
 
 
+@pytest.mark.slow
 def test_the_command_solves_with_prolog_or_says_why_not(ablrefl, tmp_path, monkeypatch):
     (tmp_path / "boards").write_text(f"{PUZZLE}\n{'0' * 81}\n")
     command = "solve", "sudoku", tmp_path / "boards", "--solver", "prolog", "--json"

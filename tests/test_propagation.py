@@ -55,6 +55,7 @@ def test_weighted_rules_agree_with_brute_force(problem):
     assert_sound(problem, traced(problem.rules(), EVERY_PARTIAL))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("quick_compile")
 @settings(max_examples=20)
 @given(unit_problems())
@@ -163,6 +164,7 @@ def test_rewards_are_those_of_the_solver_alone():
     assert 0.2 < np.mean(rewards(True) > 10) < 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("quick_compile")
 @settings(max_examples=10)
 @given(unit_problems(), st.integers(0, len(EVERY_PARTIAL) - 1))

@@ -18,6 +18,8 @@ from ablrefl_jax import (
     sudoku_rules,
 )
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 RULES = sudoku_rules()
 GIVENS, LABELS = (x.astype(np.int32) for x in generate_sudoku(8, seed=1))
 WRONG = (LABELS + 1) % 9
@@ -32,6 +34,7 @@ def compiled(solver=None, once=False):
     return jax.jit(jax.vmap(repair))
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(problems(), st.lists(st.tuples(partials, assignments), min_size=8, max_size=8))
 def test_any_intuition_ends_in_what_brute_force_finds(problem, cases):
@@ -45,6 +48,7 @@ def test_any_intuition_ends_in_what_brute_force_finds(problem, cases):
         assert solution.tolist() in (expected or [[BLANK] * VARIABLES])
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(problems(objective=True).filter(lambda x: np.any(x.objective)), partials, assignments)
 def test_flagging_everything_under_an_objective_gives_the_optimum(problem, givens, intuition):
@@ -81,6 +85,7 @@ def test_one_call_is_unknown_rather_than_infeasible_when_an_error_was_kept():
     assert np.array_equal(result.flagged, flags & (GIVENS == BLANK))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lie", [WRONG[0], LABELS[0][::-1], np.full(81, BLANK)])
 def test_a_lying_solver_is_not_believed(lie):
     honest = SatSolver(RULES)

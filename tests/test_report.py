@@ -52,6 +52,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_page_of_boards_is_whole_and_true(ablrefl):
     hard = "1" + "0" * 80
     Path("boards.txt").write_text(f"{PUZZLE}\n{hard}\n{PUZZLE}\n")
@@ -131,6 +132,7 @@ def test_bad_usage_writes_no_page(ablrefl, arguments, message):
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("empty", "")]
 
 
+@pytest.mark.slow
 def test_tensorboard_reads_each_row_once(ablrefl):
     Path("boards.csv").write_text(f"{PUZZLE},{SOLUTION}\n")
     tiny = ["--body", "paper", "--width", 4, "--rounds", 1, "--batch-size", 2, "--steps", 120]

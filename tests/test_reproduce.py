@@ -25,6 +25,7 @@ def results(out):
     return {path: path.read_bytes() for path in out.glob("jobs/*/result.json")}
 
 
+@pytest.mark.slow
 def test_the_smoke_size_makes_every_table_and_resumes(tmp_path):
     with subprocess.Popen([*SMOKE, tmp_path], stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.endswith(" s\n"))

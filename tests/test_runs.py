@@ -60,6 +60,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in files}
 
 
+@pytest.mark.slow
 def test_training_survives_ctrl_c_and_kill_with_the_same_parameters(train, finished, tmp_path):
     command = [*COMMAND, *train, tmp_path / "run"]
     for number, code in [(signal.SIGINT, 130), (signal.SIGKILL, -9)]:

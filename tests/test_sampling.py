@@ -81,6 +81,7 @@ def draw(sampler, rules, logits, traced=False):
     return drawn.samples
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("traced", [False, True], ids=["bits", "values"])
 def test_off_extremal_rules_nelson_is_biased_and_the_others_are_not(traced):
     rules, solutions = cnf_rules(8, DENSE), models(8, DENSE)
@@ -165,6 +166,7 @@ def x64():
     jax.config.update("jax_enable_x64", before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("traced", [False, True], ids=["bits", "values"])
 def test_64_bit_numbers_leave_the_samplers_right(x64, traced):
     rules, solutions = cnf_rules(8, DENSE), models(8, DENSE)
@@ -210,6 +212,7 @@ def test_the_losss_gradient_is_that_of_the_log_likelihood():
     assert np.allclose(jax.jit(jax.grad(loss))(LOGITS).ravel(), slopes, atol=0.006)
 
 
+@pytest.mark.slow
 def test_a_network_learns_marginals_that_depend_on_its_input_and_resumes(tmp_path):
     rules, solutions = cnf_rules(6, SINK_FREE), models(6, SINK_FREE)
     generator, planted = np.random.default_rng(0), [2 * LOGITS[:6], -2 * LOGITS[2:]]

@@ -105,6 +105,7 @@ def test_compiled_loops_stop_when_time_is_up(ticking):
         walk(KEY, np.array([[0, 1, 0, 0]]), Meter(None, 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", [cnf_rules(8, DENSE), COLOURS], ids=["bits", "values"])
 def test_pausing_changes_no_sample(monkeypatch, rules):
     monkeypatch.setattr(timed, "_SHORT_SLICE", 0)

@@ -88,6 +88,7 @@ except KeyboardInterrupt:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_unguarded_script_runs_once_survives_ctrl_c_and_leaves_no_process(tmp_path, ending):
     (tmp_path / "script.py").write_text(

@@ -64,6 +64,7 @@ def test_an_optimiser_that_no_longer_fits_starts_afresh_on_its_schedule(tmp_path
     assert optax.sgd(rate).update(params, state.optimiser_state)[0].tolist() == [-0.5, -0.5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["thesis [2027]", "back\\slash", "a*b?{c} #1 100%", "ünï:code"])
 def test_any_path_holds_its_whole_run(tmp_path, name):
     first = recipes.fit_own(tmp_path / name).params
@@ -141,6 +142,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", CHANGES)
 def test_another_computation_is_refused_and_the_same_one_is_not(tmp_path, part):
     fit, change = CHANGES[part]

@@ -21,6 +21,8 @@ from ablrefl_jax.networks.graph_bodies import GatedGraphBody
 from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.runs import Run
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 SCRIPT = [sys.executable, Path(__file__).with_name("sharded_gradients.py")]
 KEY = jax.random.key(0)
 
@@ -50,12 +52,14 @@ def on_two_processes(*arguments, code=0):
     return together(*([*COMMAND, *arguments, *options, own] for own in range(2)), code=code)
 
 
+@pytest.mark.slow
 def test_four_devices_give_the_gradient_of_one_and_pass_on_a_solvers_error():
     found = json.loads(*together(SCRIPT, devices=4))  # six rows, so two are padding
     assert found["error"] < 1e-5 < 0.01 < found["size"]
     assert (found["devices"], found["solved"], found["raised"]) == (4, True, True)
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_gradient_of_one_and_each_solves_its_own_rows():
     address = free_address()
     outputs = together([*SCRIPT, address, 0], [*SCRIPT, address, 1])
@@ -64,6 +68,7 @@ def test_two_processes_give_the_gradient_of_one_and_each_solves_its_own_rows():
     assert [each["rows"] for each in found] == [[0, 1, 2], [3, 4, 5]]
 
 
+@pytest.mark.slow
 def test_a_run_of_two_processes_opens_on_one_device_and_solves_alike(ablrefl, tmp_path):
     boards, run = tmp_path / "boards.csv", tmp_path / "run"
     rows = zip(*ar.generate_sudoku(7, seed=0, box=2), strict=True)
@@ -99,6 +104,7 @@ def test_half_a_launch_is_refused():
     assert (result.returncode, "go together" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["compact", "paper", "nodes", "gated"])
 def test_training_and_inference_lower_for_gpu_and_tpu(name):
     if name in ("compact", "paper"):

@@ -35,6 +35,7 @@ def test_empty_sums_and_crossed_bounds_agree_with_brute_force(solver):
             assert not expected or solution.tolist() in expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("problem", DEGENERATE[:6] + DEGENERATE[26:28] + DEGENERATE[46:48])
 def test_propagation_and_the_checker_see_empty_sums_and_crossed_bounds(problem, quick_compile):
     rules = problem.rules()

@@ -11,6 +11,8 @@ from PIL import Image
 
 import ablrefl_jax as ar
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 SIX = "1..4...5...32...6..6.2....5..26...4."
 SIX_SOLVED = "123456456123234561561234345612612345"
 TWELVE = [[(r % 3 * 4 + r // 3 + c) % 12 + 1 for c in range(12)] for r in range(12)]
@@ -173,6 +175,7 @@ def test_a_fault_names_its_cause_and_line(read, text, message):
         read(text)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("quick_compile")
 def test_solve_answers_and_draws_under_the_right_boxes(ablrefl, tmp_path):
     twelve = [x if i % 3 else 0 for i, x in enumerate(itertools.chain(*TWELVE))]

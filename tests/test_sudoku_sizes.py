@@ -11,6 +11,8 @@ from oracles import PUZZLE, json_lines
 
 from ablrefl_jax import InputError, read_sudoku
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 BOXES = {4: (2, 2), 6: (2, 3), 9: (3, 3), 12: (3, 4), 16: (4, 4), 25: (5, 5)}
 ALPHABETS = {
     "numbers": lambda side: [str(n) for n in range(1, side + 1)],
@@ -154,6 +156,7 @@ def test_a_fault_names_its_cause_and_line(read, text, message):
         read(text)
 
 
+@pytest.mark.slow
 def test_solve_answers_each_size_in_its_own_symbols(ablrefl, tmp_path):
     boards = {"numbers": puzzle(4), "from zero": puzzle(16), "letters": puzzle(25)}
     path = tmp_path / "boards.txt"

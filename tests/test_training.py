@@ -35,6 +35,7 @@ def fit():
     return fit
 
 
+@pytest.mark.slow
 def test_labelled_and_unlabelled_examples_train_together(fit):
     _, history = fit(limit_labels(take(EXAMPLES, slice(300)), 100), 200)
     assert history["labelled_loss"][-20:].mean() < history["labelled_loss"][0] / 2
@@ -48,6 +49,7 @@ def test_the_rules_alone_train_the_reflection_and_price_its_flags(fit):
     assert np.array_equal(np.diff(history["price"]) > 0, history["over_budget"][:-1] > 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("priced", [False, True])
 @pytest.mark.parametrize("stuck_at", [-40.0, 40.0])
 def test_a_reflection_that_flags_nothing_or_everything_recovers(stuck_at, priced):
@@ -62,6 +64,7 @@ def test_a_reflection_that_flags_nothing_or_everything_recovers(stuck_at, priced
     assert abs(state.params) < 10
 
 
+@pytest.mark.slow
 def test_evaluation_counts_what_a_known_network_does():
     """The network errs on each board's first blank, and flags it on even boards only."""
     first = (GIVENS == ar.BLANK).argmax(-1)

@@ -12,6 +12,8 @@ from formulas import as_rules, random_sat, satisfied
 import ablrefl_jax as ar
 from ablrefl_jax.tasks.defaults import make_config
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 torch = pytest.importorskip("torch", reason="needs the benchmark extra")
 
 
@@ -21,6 +23,7 @@ def workloads(monkeypatch):
     return importlib.import_module("workloads")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "forms"),
     [

@@ -14,6 +14,8 @@ from ablrefl_jax.tasks.defaults import make_config
 from ablrefl_jax.tasks.task import Source
 from ablrefl_jax.tasks.visual.task import TASK, held_out_boards
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 GIVENS, LABELS = (x + 1 for x in ar.generate_sudoku(12, 1))
 DIGITS = GIVENS[0].tolist()
 
@@ -52,6 +54,7 @@ def pictures():
     }
 
 
+@pytest.mark.slow
 def test_pictures_of_every_kind_are_read_and_solved(ablrefl, tmp_path):
     boards = {}
     for name, (picture, options) in pictures().items():
@@ -130,6 +133,7 @@ def test_cells_cut_from_a_grid_lose_its_lines(tmp_path):
     assert np.array_equal(read.any((1, 2)), GIVENS[0] > 0)
 
 
+@pytest.mark.slow
 def test_several_solutions_are_said_and_nonsense_is_not_solved(ablrefl, tmp_path):
     few = " " * 70 + "".join(str(x or " ") for x in DIGITS[70:])
     np.save(tmp_path / "boards.npy", [glyphs(few), glyphs("5" * 81)])
@@ -169,6 +173,7 @@ def test_the_model_gets_no_givens_no_test_image_and_if_ungrounded_no_given_label
     assert not trained & tested
 
 
+@pytest.mark.slow
 def test_pretraining_hands_over_to_reflection_and_the_run_is_evaluated(ablrefl, source, tmp_path):
     data = "--data", source.data, "--examples", source.examples
     small = "--steps", 120, "--pretrain-steps", 100, "--batch-size", 2, "--rounds", 2, "--width", 4

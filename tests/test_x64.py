@@ -14,6 +14,8 @@ from ablrefl_jax.formats.graph import as_graph
 from ablrefl_jax.solvers.budget import Meter
 from ablrefl_jax.tasks.graphs.local_search import make_burst
 
+pytestmark = pytest.mark.usefixtures("quick_compile")
+
 
 @pytest.fixture(autouse=True)
 def x64(quick_compile):
@@ -48,6 +50,7 @@ def test_the_local_search_finds_the_same_set_at_either_width(problem, graph):
     assert len(wide) > 4 and is_valid_set(problem, graph, wide)
 
 
+@pytest.mark.slow
 def test_sudoku_is_solved(ablrefl, tmp_path):
     puzzles = [PUZZLE, "0" * 81]
     (tmp_path / "boards.txt").write_text("\n".join([*puzzles, "55" + "0" * 79]))
