@@ -353,3 +353,10 @@ def test_the_tu_sets_have_their_published_sizes(shared, name, facts):
     sets = read_graphs(shared / f"data/graphs/tu/{name}.zip")
     sizes = [(len(graph.names), graph.adjacency.nnz / 2) for graph in sets]
     assert (len(sizes), *np.mean(sizes, 0).round(2)) == facts
+
+
+def test_a_node_named_by_a_comments_mark_does_not_vanish(tmp_path):
+    (tmp_path / "g.csv").write_text("source,target\n#,a\n%,b\na,b\n")
+    with pytest.raises(InputError, match=r"line 2.*--columns"):
+        next(read_graphs(tmp_path / "g.csv"))
+    assert next(read_graphs(tmp_path / "g.csv", columns=(1, 2))).adjacency.nnz == 6

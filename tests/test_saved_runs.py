@@ -72,6 +72,17 @@ def test_any_path_holds_its_whole_run(tmp_path, name):
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+def test_saving_keeps_two_checkpoints_and_a_users_own_copies(tmp_path):
+    config = TrainConfig(task="own", steps=9, batch_size=2, learning_rate=1)
+    state = ar.init_train_state(jnp.ones(2), optax.sgd(1))
+    with open_for_training(tmp_path, config, {"sha256": ""}) as run:
+        (tmp_path / "checkpoints" / "1.best").mkdir(parents=True)
+        (tmp_path / "checkpoints" / "2.tar.gz").touch()
+        for step in (1, 2, 3):
+            run.save(state._replace(step=np.int32(step)), [{"step": step}])
+    assert {x.name for x in tmp_path.glob("checkpoints/*")} == {"1.best", "2.tar.gz", "2", "3"}
+
+
 def test_a_save_that_does_not_read_back_does_not_count(tmp_path, monkeypatch):
     monkeypatch.setattr("shutil.copyfile", lambda _, target: Path(target).touch())
     with pytest.raises(OSError, match="does not read back"):
@@ -114,6 +125,10 @@ def no_bonus():
     return knowledge._replace(score=lambda *query: knowledge.score(*query) % 10)
 
 
+def scoring(score):
+    return ar.make_knowledge_base(RULES)._replace(score=lambda _, values: score(values))
+
+
 def narrow():
     return ar.Abducer(sum, 3, lambda length: [[range(3), range(1, 3)]])
 
@@ -125,6 +140,10 @@ CHANGES = {
         lambda: {"network": LINEAR._replace(init=lambda *x: 2 * LINEAR.init(*x))},
     ),
     "knowledge base": (recipes.fit_own, lambda: {"knowledge": no_bonus()}),
+    "knowledge base, above a large offset": (
+        partial(recipes.fit_own, knowledge=scoring(lambda values: 5000.0 + values.sum())),
+        lambda: {"knowledge": scoring(lambda values: 5000.0 - values.sum())},
+    ),
     "sampler": (recipes.fit_marginals, lambda: {"sampler": ar.partial_rejection}),
     "sampler, by its draws": (
         partial(recipes.fit_marginals, sampler=partial(ar.nelson, max_rounds=50)),

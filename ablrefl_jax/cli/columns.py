@@ -29,7 +29,7 @@ _COLUMNS = {
     "solver_calls": Column("Calls", "{:.2f}", "to the solver, per instance"),
     "propagations": Column("Prop", "{:.2f}", "those of the calls that propagation settled"),
     "network_seconds": Column("Net", "{:.1f}s", "time in the network"),
-    "solver_seconds": Column("Solver", "{:.1f}s", "time in the solver"),
+    "solver_seconds": Column("Solv.", "{:.1f}s", "time in the solver"),
     "seconds": Column("Time", "{:.1f}s", "in all"),
 }
 

@@ -17,6 +17,7 @@ from rich.progress import (
     TimeElapsedColumn,
     TimeRemainingColumn,
 )
+from rich.table import Table
 
 _PIPE_BYTES = getattr(select, "PIPE_BUF", 512)
 
@@ -28,6 +29,9 @@ def _console(**options: Any) -> Console:
 
 def show(result: RenderableType) -> None:
     console = _console()
+    if isinstance(result, Table):  # in a narrow terminal, its figures would be cut short
+        unbounded = console.options.update_width(10**4)
+        console.width = max(console.width, console.measure(result, options=unbounded).maximum)
     with console.capture() as captured:
         console.print(result, soft_wrap=isinstance(result, str))
     write(captured.get())

@@ -11,8 +11,8 @@ from ablrefl_jax.formats.lines import LineError, Lines
 LOOK_AHEAD = 100
 MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"}
 
-_COMMENT = re.compile(r"\s*([#%](?!\w)|$)")  # or an empty line
-_TAG = re.compile(r"\s*[#%]\w")  # begins a comment, or a name such as a hashtag
+_COMMENT = re.compile(r"\s*([#%](?![,;]?\w)|$)")  # or an empty line
+_TAG = re.compile(r"\s*[#%][,;]?\w")  # begins a comment, or a name such as a hashtag
 _ATTRIBUTES = re.compile(r"[\s,;]\{('.*)?\}$")  # as networkx writes them after the ends
 _BRACKETED = re.compile(r"[(\[]+([^()\[\]]*)[)\]]+,?")
 _SPACED_WITH_DECIMAL_COMMA = re.compile(r"[^\s,]+ +[^\s,]+ +\d+,\d+")

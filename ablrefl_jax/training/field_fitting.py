@@ -25,7 +25,7 @@ from ablrefl_jax.training.arrays import fingerprint, take
 from ablrefl_jax.training.config import TrainConfig, applicable_settings
 from ablrefl_jax.training.data import step_generator
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
-from ablrefl_jax.training.probing import probe_network, probe_sampler
+from ablrefl_jax.training.probing import in_this_mode, probe_network, probe_sampler
 from ablrefl_jax.training.step import Metrics, init_train_state, minimising
 
 _PLAIN = {"steps": 400, "batch_size": 256, "samples": 256, "learning_rate": 0.1}
@@ -101,7 +101,7 @@ def fit_marginals(
         "labelled": len(solutions),
         "sha256": fingerprint((solutions, given, rules)),
         "settings": applicable,
-        "probes": probes,
+        "probes": in_this_mode(probes),
     }
     state = init_train_state(first, optimiser)
     finished: deque[float] = deque(maxlen=20)

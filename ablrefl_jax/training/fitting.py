@@ -25,7 +25,7 @@ from ablrefl_jax.training.data import batch_sampler, is_labelled
 from ablrefl_jax.training.devices import data_mesh
 from ablrefl_jax.training.inference import make_batch_solver, make_proposer
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
-from ablrefl_jax.training.probing import Figures, probe_knowledge, probe_network
+from ablrefl_jax.training.probing import Figures, in_this_mode, probe_knowledge, probe_network
 from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import (
     Batch,
@@ -150,14 +150,14 @@ def fit(
     if out is not None and config.body == "own":
         probes["network"] = _probe(network, first)
     if out is not None and described is None:
-        probes["knowledge base"] = probe_knowledge(knowledge, instances, num_values)
+        probes["knowledge base"] = probe_knowledge(knowledge, examples, num_values)
     description = {
         "source": "given to fit",
         "examples": len(examples.labels),
         "labelled": int(is_labelled(examples).sum()),
         "sha256": fingerprint((examples, described)),
         "settings": applicable,
-        "probes": probes,
+        "probes": in_this_mode(probes),
     }
     state = init_train_state(params, optimiser)
     batch_at = batch_sampler(examples, config.batch_size, config.seed)

@@ -115,8 +115,7 @@ def train_steps(
         block = [{name: each[i] for name, each in metrics.items()} for i in range(count)]
         recent += block
         last, due = number == config.steps, number % REPORT_EVERY == 0
-        # Asking other processes costs too much for every block.
-        stop = (due or jax.process_count() == 1) and on_any_process(should_stop())
+        stop = on_any_process(should_stop())
         if stop or due or last:
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.params)):
                 raise InputError(f"training diverged by step {number}; lower the learning rate")

@@ -137,8 +137,8 @@ class WritableRun(Run):
                     f"a checkpoint for {self.path} does not read back: {error}"
                 ) from error
         for old in folder.iterdir():  # with what a killed writer has left
-            is_ours = old.name.startswith(UNFINISHED) or old.name.partition(".")[0].isdecimal()
-            if is_ours and old.name not in (str(step), str(before)):
+            is_ours = old.name.isdecimal() or old.name.startswith(UNFINISHED)
+            if is_ours and old.is_dir() and old.name not in (str(step), str(before)):
                 shutil.rmtree(old)
 
 

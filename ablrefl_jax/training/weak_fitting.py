@@ -18,7 +18,7 @@ from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.training.arrays import fingerprint
 from ablrefl_jax.training.config import TrainConfig, applicable_settings
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
-from ablrefl_jax.training.probing import probe_network
+from ablrefl_jax.training.probing import in_this_mode, probe_network
 from ablrefl_jax.training.step import init_train_state
 from ablrefl_jax.training.weak_setup import teach_from_results, unused_examples
 from ablrefl_jax.weak.candidates import UNDECIDED, Abducer, ResultOf
@@ -120,7 +120,7 @@ def fit_from_results(
         "labelled": int(np.sum(known[:, 0] != BLANK)),
         "sha256": fingerprint((array, sizes, known, written)),
         "settings": applicable,
-        "probes": parts,
+        "probes": in_this_mode(parts),
     }
 
     def report(step: int, metrics: dict[str, Any]) -> None:
