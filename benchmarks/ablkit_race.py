@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 import ablrefl_jax as ar
-from ablrefl_jax.tasks.arithmetic.examples import Examples, compose
+from ablrefl_jax.tasks.arithmetic.examples import Puzzles, compose
 from ablrefl_jax.tasks.arithmetic.reading import make_classifier
 from ablrefl_jax.tasks.arithmetic.task import TASK, teach
 from ablrefl_jax.tasks.defaults import make_config
@@ -28,7 +28,7 @@ Predictors = Iterator[Callable[[np.ndarray], np.ndarray]]
 """Trains a little more for each that it yields."""
 
 
-def ours(train: Examples, seed: int) -> Predictors:
+def ours(train: Puzzles, seed: int) -> Predictors:
     config = make_config("addition", seed=seed, steps=240)  # one pass over the pairs
     (batch_at, make_step), classify = teach(config, train), make_classifier(config)
     step, first = make_step(make_optimiser(config)), initial_state(TASK, config)
@@ -38,7 +38,7 @@ def ours(train: Examples, seed: int) -> Predictors:
             yield lambda images, params=params: classify(params, images)[0].argmax(-1)
 
 
-def theirs(train: Examples, seed: int) -> Predictors:
+def theirs(train: Puzzles, seed: int) -> Predictors:
     import torch
     from ablkit.bridge import SimpleBridge
     from ablkit.learning import ABLModel, BasicNN
@@ -73,7 +73,7 @@ def theirs(train: Examples, seed: int) -> Predictors:
             yield lambda x: torch.no_grad()(network)(tensor(x)).argmax(-1).numpy()
 
 
-def race(predictors: Predictors, test: Examples) -> str:
+def race(predictors: Predictors, test: Puzzles) -> str:
     spent, marks, right, started = 0.0, [], 0.0, time.perf_counter()
     for predict in predictors:
         spent += time.perf_counter() - started

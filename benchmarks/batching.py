@@ -14,7 +14,7 @@ from solving import CASES, RULES, boards_of
 from timing import Row
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.deliberation import Recurrence, deliberate
+from ablrefl_jax.networks.recurrence import Recurrence, deliberate
 from ablrefl_jax.solvers.callback import on_host
 from ablrefl_jax.tasks.sudoku import network_for
 from ablrefl_jax.tasks.trained import load_trained

@@ -16,10 +16,10 @@ from timing import Row, interleaved
 
 import ablrefl_jax as ar
 from ablrefl_jax.hardware import usable_cores
+from ablrefl_jax.reflection.solving import make_rectifier
 from ablrefl_jax.tasks.defaults import in_few_rounds
 from ablrefl_jax.tasks.sudoku import SOLVERS, network_for
 from ablrefl_jax.tasks.trained import load_trained
-from ablrefl_jax.training.inference import make_rectifier
 
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 sys.path.append(str(EXPERIMENTS))

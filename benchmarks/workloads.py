@@ -17,12 +17,12 @@ from torch import Tensor
 from twins import boards, common, graphs
 
 import ablrefl_jax as ar
+from ablrefl_jax.graphs import reflector
+from ablrefl_jax.graphs.network import node_noise
+from ablrefl_jax.graphs.node_sets import set_energy
 from ablrefl_jax.networks.bodies import quick_noise
-from ablrefl_jax.networks.graph_model import node_noise
-from ablrefl_jax.rules.node_sets import set_energy
 from ablrefl_jax.tasks import sudoku
 from ablrefl_jax.tasks.defaults import in_turn, make_config
-from ablrefl_jax.tasks.graphs import reflector
 
 NETWORKS = {
     "sudoku": make_config("sudoku"),

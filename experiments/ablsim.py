@@ -14,6 +14,8 @@ import numpy as np
 from harness import percent, print_table
 
 import ablrefl_jax as ar
+from ablrefl_jax.ablsim.learner import unused_examples
+from ablrefl_jax.ablsim.targets import targets_by
 from ablrefl_jax.formats.writing import write_whole
 from ablrefl_jax.tasks.arithmetic.examples import Examples, abducer_for, compose
 from ablrefl_jax.tasks.arithmetic.reading import evaluate_reader, make_classifier
@@ -22,8 +24,6 @@ from ablrefl_jax.tasks.defaults import make_config
 from ablrefl_jax.tasks.task import Source, initial_state
 from ablrefl_jax.training.config import METHODS, TrainConfig
 from ablrefl_jax.training.loop import make_optimiser, train_steps
-from ablrefl_jax.training.weak_setup import unused_examples
-from ablrefl_jax.weak.targets import targets_by
 
 PAIRS, FORMULAS, CIFAR = "addition/{}_data.txt.gz", "hwf/expr_{}.json.gz", "cifar10-train.bin.gz"
 # The task, the body, the images, and the examples to compose.

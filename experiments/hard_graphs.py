@@ -10,8 +10,8 @@ import numpy as np
 from harness import print_table
 
 from ablrefl_jax import read_graphs
-from ablrefl_jax.formats.graph import Graph, as_graph
-from ablrefl_jax.tasks.graphs.evaluation import METHODS, try_methods
+from ablrefl_jax.formats.graphs.graph import Graph, as_graph
+from ablrefl_jax.graphs.evaluation import METHODS, try_methods
 from ablrefl_jax.tasks.trained import load_trained
 
 

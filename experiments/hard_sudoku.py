@@ -10,9 +10,9 @@ import numpy as np
 from harness import ablrefl, percent, print_table
 
 import ablrefl_jax as ar
+from ablrefl_jax.reflection.solving import make_proposer
 from ablrefl_jax.tasks.sudoku import network_for
 from ablrefl_jax.tasks.trained import load_run
-from ablrefl_jax.training.inference import make_proposer
 from ablrefl_jax.training.runs import Run
 from ablrefl_jax.training.stages import for_inference
 

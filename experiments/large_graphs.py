@@ -8,7 +8,7 @@ from pathlib import Path
 from harness import ablrefl, measure, print_table
 
 from ablrefl_jax import read_graphs
-from ablrefl_jax.solvers.graph_algorithms import greedy
+from ablrefl_jax.graphs.algorithms import greedy
 
 GRAPHS = {
     "uniform": "gnm_random_graph(100_000, 1_000_000, seed=0)",

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ablrefl_jax.formats.glyphs import as_glyph
-from ablrefl_jax.formats.idx import read_mnist
-from ablrefl_jax.formats.symbol_sets import read_symbols
+from ablrefl_jax.formats.images.glyphs import as_glyph
+from ablrefl_jax.formats.images.idx import read_mnist
+from ablrefl_jax.formats.images.symbol_sets import read_symbols
 from ablrefl_jax.tasks.arithmetic.signs import draw_signs
 
 _SIGNS = {"plus": "+", "minus": "-−", "times": "*×", "div": "/÷", "equals": "="}

@@ -8,8 +8,8 @@ import numpy as np
 from harness import percent, print_table
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.deliberation import Recurrence, deliberate
-from ablrefl_jax.training.evaluation import evaluate
+from ablrefl_jax.evaluation.evaluator import evaluate
+from ablrefl_jax.networks.recurrence import Recurrence, deliberate
 
 
 def queens(count: int, seed: int, size: int = 16) -> tuple[ar.Rules, ar.Instance]:

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ablrefl_jax.formats.glyphs import tidy
+from ablrefl_jax.formats.images.glyphs import tidy
 
 
 def glyph(character, size=20):

@@ -1,4 +1,4 @@
-"""One training step on one device and on all, for test_scale.py. Prints its findings as JSON.
+"""One training step on one device and on all, for test_scale.py. Prints its predictions as JSON.
 
 Its arguments, if any, are the coordinator's address and this process's number of two.
 """

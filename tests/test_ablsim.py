@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ablrefl_jax as ar
+from ablrefl_jax.ablsim.candidates import Listing
+from ablrefl_jax.ablsim.scores import similarity_score
+from ablrefl_jax.ablsim.targets import targets_by
 from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS, equation_holds, formula_value
-from ablrefl_jax.weak.candidates import Listing
-from ablrefl_jax.weak.scores import similarity_score
-from ablrefl_jax.weak.targets import targets_by
 
 SEEDS = st.integers(0, 10**6)
 beam_search = jax.jit(ar.beam_search, static_argnums=3)

@@ -7,7 +7,7 @@ from drawing import glyph, glyphs, line_picture, write_idx
 from PIL import Image
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.symbol_sets import read_symbols
+from ablrefl_jax.formats.images.symbol_sets import read_symbols
 from ablrefl_jax.networks import dinov2
 from ablrefl_jax.tasks.arithmetic import perception
 from ablrefl_jax.tasks.arithmetic.examples import compose

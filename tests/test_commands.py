@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from oracles import COMMAND, PUZZLE, SOLUTION, is_sudoku_solution, json_lines
 
-from ablrefl_jax.formats.writing import appearing_whole
+from ablrefl_jax.formats.writing import atomic_path
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 
@@ -147,7 +147,7 @@ def test_a_full_disk_gets_one_clear_line(tmp_path):
 
 def test_a_write_that_fails_leaves_the_old_file(tmp_path):
     (tmp_path / "a").write_text("old")
-    with pytest.raises(OSError, match="/a'"), appearing_whole(tmp_path / "a") as partial:
+    with pytest.raises(OSError, match="/a'"), atomic_path(tmp_path / "a") as partial:
         partial.write_text("half")
         raise OSError(errno.ENOSPC, "No space left on device")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

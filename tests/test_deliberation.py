@@ -11,11 +11,11 @@ from hypothesis import given
 from oracles import VARIABLES, partials, problems
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.deliberation import Recurrence, deliberate
+from ablrefl_jax.arrays import fingerprint
+from ablrefl_jax.networks.recurrence import Recurrence, deliberate
 from ablrefl_jax.rules.consistency import candidates
 from ablrefl_jax.rules.energy import rules_energy
 from ablrefl_jax.tasks.defaults import in_one_pass, make_config
-from ablrefl_jax.training.arrays import fingerprint
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from ablrefl_jax.arrays import fingerprint
 from ablrefl_jax.networks import dinov2
 from ablrefl_jax.tasks.arithmetic import perception
-from ablrefl_jax.training.arrays import fingerprint
 
 
 def bicubic_weights(old, new, a=-0.75):

@@ -13,9 +13,9 @@ import pytest
 from drawing import write_idx
 
 from ablrefl_jax import InputError, read_graphs
-from ablrefl_jax.formats import idx
-from ablrefl_jax.formats.idx import read_mnist
-from ablrefl_jax.formats.symbol_sets import read_symbols
+from ablrefl_jax.formats.images import idx
+from ablrefl_jax.formats.images.idx import read_mnist
+from ablrefl_jax.formats.images.symbol_sets import read_symbols
 
 LABELS = "train-labels-idx1-ubyte"
 

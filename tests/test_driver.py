@@ -15,19 +15,19 @@ from hypothesis import strategies as st
 from oracles import json_lines
 
 import ablrefl_jax as ar
+from ablrefl_jax.driver.batching import CallSizes
+from ablrefl_jax.driver.parallel import one_ahead
+from ablrefl_jax.evaluation.timing import compilations
 from ablrefl_jax.hardware import usable_cores
-from ablrefl_jax.networks.deliberation import Recurrence, deliberate
 from ablrefl_jax.networks.images import SymbolReader
+from ablrefl_jax.networks.recurrence import Recurrence, deliberate
 from ablrefl_jax.reflection.rectification import Rectified
+from ablrefl_jax.reflection.solving import make_proposer
 from ablrefl_jax.solvers.callback import on_host
 from ablrefl_jax.solvers.cancelling import CancellingPool
 from ablrefl_jax.solvers.conflicts import Conflict
 from ablrefl_jax.solvers.rows import answer_rows
 from ablrefl_jax.tasks.board_answers import BoardAnswers
-from ablrefl_jax.training.batching import CallSizes
-from ablrefl_jax.training.inference import make_proposer
-from ablrefl_jax.training.parallel import one_ahead
-from ablrefl_jax.training.timing import compilations
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from oracles import COMMAND, graphs, is_valid_set, json_lines, largest_size
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.graph import as_graph
-from ablrefl_jax.solvers.graph_algorithms import greedy
+from ablrefl_jax.formats.graphs.graph import as_graph
+from ablrefl_jax.graphs.algorithms import greedy
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.io import mmwrite
 
 from ablrefl_jax import InputError, read_graphs
-from ablrefl_jax.formats.graph import as_graph
+from ablrefl_jax.formats.graphs.graph import as_graph
 
 PAW = {(1, 2), (1, 3), (2, 3), (3, 4)}
 TU = {"T_A.txt": "1, 2\n2, 1\n4, 5\n5, 4\n", "T_graph_indicator.txt": "1\n1\n1\n2\n2\n"}
@@ -162,7 +162,7 @@ def test_node_weights_are_refused_unless_they_are_equal(tmp_path, write):
 
 
 def test_long_markup_is_refused_before_it_is_parsed(read, monkeypatch):
-    monkeypatch.setattr("ablrefl_jax.formats.networkx_formats.MAX_MARKUP_LENGTH", 20)
+    monkeypatch.setattr("ablrefl_jax.formats.graphs.networkx_formats.MAX_MARKUP_LENGTH", 20)
     with pytest.raises(InputError, match="line 2: GML is read up to 20 characters"):
         read("g.gml", "graph [\nnode [ id 1 ]\n]\n")
 

@@ -7,14 +7,14 @@ import optax
 import pytest
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.graph import as_graph
-from ablrefl_jax.networks.graph_bodies import GatedGraphBody, NodeBody
+from ablrefl_jax.formats.graphs.graph import as_graph
+from ablrefl_jax.graphs.bodies import GatedGraphBody, NodeBody
+from ablrefl_jax.graphs.data import graph_sampler, split
+from ablrefl_jax.graphs.generated import generate_graphs
+from ablrefl_jax.graphs.labels import best_sets
+from ablrefl_jax.graphs.learning import escape_loss, make_step
 from ablrefl_jax.reflection.flags import fill_budget, top_flags
 from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.tasks.graphs.data import graph_sampler, split
-from ablrefl_jax.tasks.graphs.generated import generate_graphs
-from ablrefl_jax.tasks.graphs.labels import best_sets
-from ablrefl_jax.tasks.graphs.learning import escape_loss, make_step
 from ablrefl_jax.tasks.graphs.task import TASK
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
@@ -77,10 +77,10 @@ def test_filling_the_budget_has_the_gradient_of_finite_differences():
 
 def test_labels_are_computed_once_and_marked(cache, monkeypatch):
     sample = [*generate_graphs(3, seed=0), as_graph(nx.gnp_random_graph(200, 0.1, 0))]
-    monkeypatch.setattr("ablrefl_jax.tasks.graphs.labels.WORK", 0.01)
+    monkeypatch.setattr("ablrefl_jax.graphs.labels.WORK", 0.01)
     first = best_sets("independent-set", sample)
     assert [label.proved for label in first] == [True, True, True, False]
-    monkeypatch.setattr("ablrefl_jax.tasks.graphs.labels.largest_set", None)
+    monkeypatch.setattr("ablrefl_jax.graphs.labels.largest_set", None)
     for old, new in zip(first, best_sets("independent-set", sample), strict=True):
         assert np.array_equal(old.chosen, new.chosen)
         assert old.bound == new.bound

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 from oracles import graphs, is_valid_set, largest_size, problems
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.graph import as_graph
-from ablrefl_jax.rules.node_sets import PROBLEMS, set_energy, set_score
-from ablrefl_jax.solvers import graph_algorithms, largest_set
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.formats.graphs.graph import as_graph
+from ablrefl_jax.graphs import algorithms as graph_algorithms
+from ablrefl_jax.graphs.controls import cpsat_alone
+from ablrefl_jax.graphs.node_sets import PROBLEMS, set_energy, set_score
+from ablrefl_jax.graphs.search import largest_set
+from ablrefl_jax.graphs.search.local import _chain_burst, _sweep_burst, make_burst
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cpsat import optimise
-from ablrefl_jax.tasks.graphs.controls import cpsat_alone
-from ablrefl_jax.tasks.graphs.local_search import _chain_burst, _sweep_burst, make_burst
 
 both = pytest.mark.parametrize("problem", PROBLEMS)
 layouts = pytest.mark.parametrize("dense", [True, False], ids=["matrix", "edges"])
@@ -28,7 +29,7 @@ def members(chosen):
 
 
 def unlimited():
-    return Meter(None, None)
+    return Budget(None, None)
 
 
 @given(problems(objective=True))
@@ -58,7 +59,7 @@ def test_the_exact_solvers_agree_with_networkx(problem, graph):
 @pytest.mark.parametrize("work", [0, 1e-4, 1e-2])
 def test_a_spent_budget_still_gives_a_valid_set_and_a_true_bound(problem, work):
     graph = nx.gnp_random_graph(70, 0.5, seed=0)
-    found = largest_set.largest_set(problem, as_graph(graph).adjacency, Meter(work, None))
+    found = largest_set.largest_set(problem, as_graph(graph).adjacency, Budget(work, None))
     assert is_valid_set(problem, graph, members(found.chosen))
     assert found.bound >= largest_size(problem, graph)
 
@@ -66,7 +67,9 @@ def test_a_spent_budget_still_gives_a_valid_set_and_a_true_bound(problem, work):
 def test_a_stopped_meter_ends_a_hopeless_search():
     adjacency, stop = as_graph(nx.gnp_random_graph(400, 0.1, seed=0)).adjacency, threading.Event()
     threading.Timer(0.5, stop.set).start()
-    assert not largest_set.largest_set("independent-set", adjacency, Meter(None, None, stop)).proved
+    assert not largest_set.largest_set(
+        "independent-set", adjacency, Budget(None, None, stop)
+    ).proved
 
 
 @both

@@ -9,18 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.images import SymbolReader, distort
-from ablrefl_jax.networks.visual_model import evidence, pencil_marks
-from ablrefl_jax.reflection.perception import contrastive_loss
-from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.readings import likeliest_reading
-from ablrefl_jax.training.detectors import (
-    Findings,
+from ablrefl_jax.evaluation.detectors import (
+    Predictions,
     by_broken_rules,
     by_confidence,
     by_reflection,
     by_search,
 )
+from ablrefl_jax.networks.images import SymbolReader, distort
+from ablrefl_jax.networks.perception import evidence, pencil_marks
+from ablrefl_jax.reflection.perception import contrastive_loss
+from ablrefl_jax.solvers.budget import Budget
+from ablrefl_jax.solvers.readings import likeliest_reading
 
 RULES = ar.sudoku_rules(2)
 SOLVER = ar.SatSolver(RULES)
@@ -50,7 +50,7 @@ def test_the_solver_tells_one_solution_from_several(seed):
     givens = np.where(generator.random(16) < 0.5, values, ar.BLANK)
     wanted, (_, found, _) = (
         completions(values),
-        SOLVER.complete(givens, values, Meter(None, None), 300),
+        SOLVER.complete(givens, values, Budget(None, None), 300),
     )
     assert sorted(map(tuple, found)) == sorted(map(tuple, wanted))
     (status,) = ar.SatSolver(RULES, only_unique=True)(givens[None], values[None], np.ones(1)).status
@@ -73,13 +73,13 @@ def test_the_reading_is_the_best_of_all(seed, guided):
     readings = np.tile(shown, (5**4, 1))
     readings[:, unsure] = list(itertools.product(range(5), repeat=4))
     guess = generator.choice(GRIDS) if guided else None
-    found = likeliest_reading(SOLVER, scores, Meter(None, None), guess, ambiguity=4)
+    found = likeliest_reading(SOLVER, scores, Budget(None, None), guess, ambiguity=4)
     assert worth(found.symbols) == pytest.approx(max(map(worth, readings)))
     assert found.solution.tolist() in completions(found.symbols - 1).tolist()
 
 
 def test_a_search_without_time_claims_nothing():
-    scores, meter = np.where(np.arange(5) == 1, 0.0, -9.0) * np.ones((16, 1)), Meter(None, None)
+    scores, meter = np.where(np.arange(5) == 1, 0.0, -9.0) * np.ones((16, 1)), Budget(None, None)
     meter.abandon()
     assert likeliest_reading(SOLVER, scores, meter).solution is None
 
@@ -90,16 +90,18 @@ def test_detectors_spend_their_share_and_the_search_ends_at_a_completion():
     intuition[0], doubts = LABELS[0], np.arange(96.0).reshape(6, 16)
     mask = np.broadcast_to(np.arange(6)[:, None] > 0, (6, 16))
     proposal = ar.Proposal(None, np.where(wrong, 1.0, -1.0) * np.ones((6, 1)))
-    findings = Findings(ar.Instance(np.full((6, 16), ar.BLANK)), proposal, intuition, doubts, mask)
+    predictions = Predictions(
+        ar.Instance(np.full((6, 16), ar.BLANK)), proposal, intuition, doubts, mask
+    )
 
     def counts(detector):
-        return detector(findings).flags.sum(-1).tolist()
+        return detector(predictions).flags.sum(-1).tolist()
 
     assert counts(by_reflection) == counts(by_confidence(None, True)) == [0, 1, 1, 1, 1, 1]
     assert counts(by_confidence()) == [0, 0, 0, 0, 0, 5]
     assert counts(by_confidence(0.75)) == [0, 0, 0, 0, 4, 16]
-    assert by_broken_rules(RULES)(findings).flags[1:, 5].all()
-    flags, calls = by_search(RULES, ar.make_knowledge_base(RULES), 0.75, 200)(findings)
+    assert by_broken_rules(RULES)(predictions).flags[1:, 5].all()
+    flags, calls = by_search(RULES, ar.make_knowledge_base(RULES), 0.75, 200)(predictions)
     assert flags.sum(-1).tolist() == [0, 4, 4, 4, 4, 4]
     assert calls[0] == 0 < calls[1:].min()
     assert all(len(completions(row)) for row in np.where(flags, ar.BLANK, intuition))

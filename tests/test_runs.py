@@ -12,8 +12,8 @@ import pytest
 from oracles import COMMAND, PUZZLE, SOLUTION, is_sudoku_solution, json_lines
 
 from ablrefl_jax import maximum_clique
+from ablrefl_jax.arrays import fingerprint
 from ablrefl_jax.tasks.trained import load_run
-from ablrefl_jax.training.arrays import fingerprint
 from ablrefl_jax.training.runs import FORMAT_VERSION, Run
 
 SAVED_RUNS = Path(__file__).parent / "saved_runs"

@@ -19,7 +19,7 @@ from ablrefl_jax.sampling.choice import Plan, plan_sampling
 from ablrefl_jax.sampling.layouts import make_layout
 from ablrefl_jax.sampling.resampling import gibbs
 from ablrefl_jax.sampling.waiting import OutOfTime
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 
 SHOWN, CORNER = 20, 9
 
@@ -81,7 +81,7 @@ def test_the_solver_stops_looking_for_a_chains_start():
     variables, clauses = hard_corner()
     rules = cnf_rules(variables, clauses + [[x] for x in range(1, CORNER + 1)])
     starts = Projection(rules, np.arange(SHOWN)).solutions_near(
-        np.ones((1, SHOWN), int), np.random.default_rng(0), Meter(None, 0.2)
+        np.ones((1, SHOWN), int), np.random.default_rng(0), Budget(None, 0.2)
     )
     with pytest.raises(OutOfTime):
         next(starts)
@@ -91,7 +91,7 @@ def test_a_slow_solvers_chains_come_sooner_but_the_same(monkeypatch):
     monkeypatch.setattr("ablrefl_jax.sampling.choice._LEAST_FINISHED", 2)
     plan = plan_sampling(cnf_rules(8, DENSE), LOGITS, np.arange(8), 0, True, 60)
     (whole,) = plan.draw(32, np.inf)
-    monkeypatch.setattr(Meter, "spent", 0.5)
+    monkeypatch.setattr(Budget, "spent", 0.5)
     pieces = list(plan.draw(32, np.inf))
     assert len(pieces) == 32 and np.array_equal(np.concatenate(pieces), whole)
 
@@ -99,17 +99,17 @@ def test_a_slow_solvers_chains_come_sooner_but_the_same(monkeypatch):
 def test_compiled_loops_stop_when_time_is_up(ticking):
     never = cnf_rules(2, [[1, 2], [1, -2], [-1, 2], [-1, -2]])
     with pytest.raises(OutOfTime):
-        timed.compile_resampling(never, np.zeros((2, 2)), 32, True)(KEY, 2**30, Meter(None, 9))
+        timed.compile_resampling(never, np.zeros((2, 2)), 32, True)(KEY, 2**30, Budget(None, 9))
     with pytest.raises(OutOfTime):
         walk = timed.compile_sweeps(COLOURS, np.zeros((4, 3)), 32)
-        walk(KEY, np.array([[0, 1, 0, 0]]), Meter(None, 3))
+        walk(KEY, np.array([[0, 1, 0, 0]]), Budget(None, 3))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rules", [cnf_rules(8, DENSE), COLOURS], ids=["bits", "values"])
 def test_pausing_changes_no_sample(monkeypatch, rules):
     monkeypatch.setattr(timed, "_SHORT_SLICE", 0)
-    logits, meter = np.zeros(rules.domains.shape), Meter(None, None)
+    logits, meter = np.zeros(rules.domains.shape), Budget(None, None)
     samples, status = jax.device_get(ar.partial_rejection(rules, logits, KEY, 64, 5))
     starts = timed.compile_resampling(rules, logits, 64, exact=True)(KEY, 5, meter)
     assert np.array_equal(starts, samples[status == ar.Status.SOLVED])

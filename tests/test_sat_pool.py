@@ -13,7 +13,7 @@ from test_solvers import pigeons
 
 import ablrefl_jax as ar
 from ablrefl_jax.solvers import sat_pool
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cnf import encode
 from ablrefl_jax.solvers.minisat import search
 
@@ -112,7 +112,7 @@ def test_a_long_search_is_one_call_and_the_solver_serves_again_after_its_interru
             return super().solve_limited(*arguments, **options)
 
     with Counting(bootstrap_with=encode(pigeons(12)).clauses) as solver:
-        assert search(solver, [], Meter(20_000, None)) is None
+        assert search(solver, [], Budget(20_000, None)) is None
         assert len(calls) == 2  # a quick try, and the rest
-        assert search(solver, [], Meter(None, 0.3)) is None
-        assert search(solver, [1, 13], Meter(None, None)) is False
+        assert search(solver, [], Budget(None, 0.3)) is None
+        assert search(solver, [1, 13], Budget(None, None)) is False

@@ -15,9 +15,9 @@ import pytest
 from oracles import COMMAND, json_lines
 
 import ablrefl_jax as ar
+from ablrefl_jax.graphs.bodies import GatedGraphBody
 from ablrefl_jax.networks.bodies import CellBody
-from ablrefl_jax.networks.deliberation import Recurrence, deliberate
-from ablrefl_jax.networks.graph_bodies import GatedGraphBody
+from ablrefl_jax.networks.recurrence import Recurrence, deliberate
 from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.runs import Run
 

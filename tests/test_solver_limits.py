@@ -11,7 +11,7 @@ from oracles import Problem, needs_prolog, partials, problems
 
 import ablrefl_jax as ar
 from ablrefl_jax.solvers import cnf
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cpsat_conflicts import find_clash
 
 SOLVERS = [ar.SatSolver, ar.CpSatSolver, pytest.param(ar.PrologSolver, marks=needs_prolog)]
@@ -134,7 +134,7 @@ def test_cp_sat_finds_a_clash_from_which_nothing_can_be_left_out(problem, givens
         part = problem._replace(constraints=[problem.constraints[i] for i in groups])
         return bool(part.completions(kept))
 
-    clash = find_clash(problem.rules(), np.array(givens), Meter(None, None))
+    clash = find_clash(problem.rules(), np.array(givens), Budget(None, None))
     assert (clash is None) == bool(problem.completions(givens))
     if clash is not None:
         positions, groups = map(set, clash)

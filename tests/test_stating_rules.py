@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ablrefl_jax as ar
-from ablrefl_jax.training.arrays import fingerprint
+from ablrefl_jax.arrays import fingerprint
 
 PAIR = [(0, 1), (1, 1)]
 

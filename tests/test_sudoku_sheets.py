@@ -122,7 +122,7 @@ def test_spare_columns_do_not_make_a_larger_board(read, side, width, count, gap)
 
 
 def test_nor_do_they_in_a_long_sheet_a_sheet_of_several_sizes_or_a_line(read, monkeypatch):
-    monkeypatch.setattr("ablrefl_jax.formats.sudoku_grid.MAX_UNSETTLED_ROWS", 30)
+    monkeypatch.setattr("ablrefl_jax.formats.sudoku.grid.MAX_UNSETTLED_ROWS", 30)
     assert read(sheet(puzzle(9), 12) * 20) == flat(puzzle(9)) * 20
     boards = list(map(puzzle, BOXES))
     assert read("".join("Next\n" + sheet(x, 16) for x in boards)) == flat(*boards)

@@ -4,10 +4,10 @@ import optax
 import pytest
 
 import ablrefl_jax as ar
-from ablrefl_jax.training.arrays import take
+from ablrefl_jax.arrays import take
+from ablrefl_jax.evaluation.detectors import highest
+from ablrefl_jax.evaluation.evaluator import evaluate
 from ablrefl_jax.training.data import batch_sampler, is_labelled, limit_labels, sample_stream
-from ablrefl_jax.training.detectors import highest
-from ablrefl_jax.training.evaluation import evaluate
 
 RULES = ar.sudoku_rules(2)
 KNOWLEDGE = ar.make_knowledge_base(RULES)

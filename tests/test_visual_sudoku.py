@@ -7,9 +7,9 @@ from drawing import board_picture, glyph, glyphs, write_idx
 from PIL import Image
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.board_pictures import read_board_images
-from ablrefl_jax.formats.glyphs import tidy
-from ablrefl_jax.formats.idx import read_mnist
+from ablrefl_jax.formats.images.board_pictures import read_board_images
+from ablrefl_jax.formats.images.glyphs import tidy
+from ablrefl_jax.formats.images.idx import read_mnist
 from ablrefl_jax.tasks.defaults import make_config
 from ablrefl_jax.tasks.task import Source
 from ablrefl_jax.tasks.visual.task import TASK, held_out_boards

@@ -10,9 +10,9 @@ from drawing import glyphs, write_idx
 from oracles import PUZZLE, SOLUTION, is_sudoku_solution, is_valid_set, json_lines, largest_size
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.graph import as_graph
-from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.tasks.graphs.local_search import make_burst
+from ablrefl_jax.formats.graphs.graph import as_graph
+from ablrefl_jax.graphs.search.local import make_burst
+from ablrefl_jax.solvers.budget import Budget
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 
@@ -41,7 +41,7 @@ def solve(ablrefl, task, path):
 )
 def test_the_local_search_finds_the_same_set_at_either_width(problem, graph):
     def search():
-        burst = make_burst(problem, as_graph(graph).adjacency, Meter(None, None))
+        burst = make_burst(problem, as_graph(graph).adjacency, Budget(None, None))
         return np.flatnonzero(burst(np.zeros(len(graph), bool))).tolist()
 
     wide = search()

@@ -4,8 +4,8 @@ import math
 
 from rich.text import Text
 
-from ablrefl_jax.formats.sudoku import cell_name
-from ablrefl_jax.formats.sudoku_boxes import BOX_OF
+from ablrefl_jax.formats.sudoku.boxes import BOX_OF
+from ablrefl_jax.formats.sudoku.reading import cell_name
 from ablrefl_jax.tasks.answer import Answer
 
 _LOOKS = {

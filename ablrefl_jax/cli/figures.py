@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from ablrefl_jax.formats.sudoku_boxes import BOX_OF
-from ablrefl_jax.formats.writing import appearing_whole
+from ablrefl_jax.formats.sudoku.boxes import BOX_OF
+from ablrefl_jax.formats.writing import atomic_path
 from ablrefl_jax.tasks.answer import Answer
 
 _CELL, _GAP = 36, 28
@@ -17,7 +17,7 @@ Cell = tuple[int, str, str | None]
 
 
 def save_figure(path: Path, answer: Answer) -> None:
-    with appearing_whole(path, replace=False) as partial:
+    with atomic_path(path, replace=False) as partial:
         draw_figure(answer).save(partial, "PNG")
 
 

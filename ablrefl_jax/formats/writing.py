@@ -21,7 +21,7 @@ def local_path(path: str | Path) -> Path:
 
 
 @contextmanager
-def appearing_whole(path: Path, replace: bool = True) -> Iterator[Path]:
+def atomic_path(path: Path, replace: bool = True) -> Iterator[Path]:
     """A place to write a file, which becomes `path` only if the block succeeds."""
     local_path(path).parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -44,5 +44,5 @@ def _claim(path: Path) -> None:
 
 
 def write_whole(path: Path, text: str, replace: bool = True) -> None:
-    with appearing_whole(path, replace) as partial:
+    with atomic_path(path, replace) as partial:
         partial.write_text(text, "utf-8", "backslashreplace")  # a path may be in no encoding

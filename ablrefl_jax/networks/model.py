@@ -9,9 +9,9 @@ import jax
 from jaxtyping import PRNGKeyArray
 
 from ablrefl_jax.networks.bodies import CandidateBody, State
-from ablrefl_jax.networks.deliberation import fresh_state
 from ablrefl_jax.networks.heads import IntuitionHead, ReflectionHead
 from ablrefl_jax.networks.proposal import Advance, Apply, Params, Proposal, Read
+from ablrefl_jax.networks.recurrence import fresh_state
 from ablrefl_jax.rules.types import Instance, Rules
 
 

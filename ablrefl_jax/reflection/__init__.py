@@ -1,1 +1,1 @@
-"""Abductive Reflection: losses, flagging and rectification, in pure JAX."""
+"""Abductive Reflection: flags, their losses, the training step, repairs, `solve` and `fit`."""

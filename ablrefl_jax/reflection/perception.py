@@ -8,8 +8,8 @@ import optax
 from jaxtyping import Array, Float
 
 from ablrefl_jax.constants import BLANK
+from ablrefl_jax.networks.perception import evidence, pencil_marks
 from ablrefl_jax.networks.proposal import Proposal
-from ablrefl_jax.networks.visual_model import evidence, pencil_marks
 from ablrefl_jax.reflection.losses import labelled_loss, masked_mean
 from ablrefl_jax.rules.types import Assignment, Rules
 

@@ -11,7 +11,7 @@ from pysat.solvers import Minisat22
 
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.sampling.waiting import OutOfTime, check_time
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cnf import assignment_of, encode
 from ablrefl_jax.solvers.minisat import Row, search
 
@@ -34,11 +34,11 @@ class Projection:
         with Minisat22(bootstrap_with=self._clauses) as solver:
             yield solver
 
-    def is_satisfiable(self, meter: Meter) -> bool:
+    def is_satisfiable(self, meter: Budget) -> bool:
         with self.solver() as solver:
             return _holds(solver, [], meter)
 
-    def enumerate(self, most: int, meter: Meter) -> Rows | None:
+    def enumerate(self, most: int, meter: Budget) -> Rows | None:
         """All of them, in order, with 0 for the free variables; None if more than `most`."""
         found: list[Row] = []
         with self.solver() as solver:
@@ -49,7 +49,7 @@ class Projection:
                 solver.add_clause((-self._firsts - found[-1])[~self.free].tolist())
         return np.unique(np.reshape(found, (len(found), len(self._over))), axis=0)
 
-    def completable(self, rows: Rows, meter: Meter) -> Iterator[Rows]:
+    def completable(self, rows: Rows, meter: Budget) -> Iterator[Rows]:
         """Those of `rows` that are part of a solution, one at a time.
 
         A row that is hard to decide ends them: to pass over it would favour the easy ones.
@@ -60,7 +60,7 @@ class Projection:
                     yield row[None]
 
     def solutions_near(
-        self, rows: Rows, generator: np.random.Generator, meter: Meter
+        self, rows: Rows, generator: np.random.Generator, meter: Budget
     ) -> Iterator[Row]:
         """A whole solution for each row, if the rules have any.
 
@@ -71,7 +71,7 @@ class Projection:
                 kept = generator.permutation(self._firsts + row).tolist()
                 for tries in itertools.count():
                     check_time(meter)
-                    one_try = Meter(_CONFLICTS_A_TRY, meter.seconds_left) if kept else meter
+                    one_try = Budget(_CONFLICTS_A_TRY, meter.seconds_left) if kept else meter
                     verdict = search(solver, kept, one_try)
                     if verdict:
                         break
@@ -81,7 +81,7 @@ class Projection:
                     kept = kept[: len(kept) // 2] if verdict is None or tries > _TRIES else kept
                 yield self._solution(solver)
 
-    def determines_the_rest(self, meter: Meter) -> bool:
+    def determines_the_rest(self, meter: Budget) -> bool:
         """Padoa's test: no two solutions agree on these and differ on a constrained variable."""
         rules, shift = self._rules, self._booleans
         rest = np.setdiff1d(np.asarray(rules.term_literal) // rules.num_values, self._over)
@@ -105,7 +105,7 @@ class Projection:
         return assignment_of(solver.get_model(), self._rules.domains.shape)
 
 
-def _holds(solver: Any, assumptions: list[int], meter: Meter) -> bool:
+def _holds(solver: Any, assumptions: list[int], meter: Budget) -> bool:
     verdict = search(solver, assumptions, meter)
     if verdict is None:
         raise OutOfTime

@@ -21,7 +21,7 @@ from ablrefl_jax.sampling.by_solver import Projection, Rows
 from ablrefl_jax.sampling.extremal import is_extremal
 from ablrefl_jax.sampling.timed import Solutions, compile_resampling, compile_sweeps
 from ablrefl_jax.sampling.waiting import OutOfTime, Patience, check_time
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 
 _FEW, _MANY = 2_000, 200_000  # solutions to enumerate
 _MOST_CELLS = 10**8  # of an enumeration
@@ -31,7 +31,7 @@ _TRIALS, _LEAST_ACCEPTED = 4_096, 8
 _LEAST_FINISHED = 0.05
 _CHAINS = 32
 
-Block = Callable[[int, Meter], Iterable[Rows]]
+Block = Callable[[int, Budget], Iterable[Rows]]
 """The samples of a numbered block, in pieces as they are found; there may be none."""
 
 
@@ -115,14 +115,14 @@ def plan_sampling(
     time_limit: float,
 ) -> Plan:
     """Each method gets a trial of a fixed size, so the clock matters only if time runs out."""
-    methods, meter = _Methods(rules, logits, over, seed), Meter(None, time_limit)
+    methods, meter = _Methods(rules, logits, over, seed), Budget(None, time_limit)
     with suppress(OutOfTime):
         if not methods.projection.is_satisfiable(meter):
             return Plan(Status.INFEASIBLE, exact=True)
         if approximate:
             return Plan(Status.SOLVED, "NELSON with Gibbs sweeps", False, methods.chains(meter))
         extremal = is_extremal(methods.rules, meter.part(0.25))
-        trials: list[tuple[str, Callable[[Meter], Block | None]]] = [
+        trials: list[tuple[str, Callable[[Budget], Block | None]]] = [
             ("NELSON", lambda x: methods.resampling(x, general=False) if extremal else None),
             ("enumeration", functools.partial(methods.enumeration, _FEW)),
             ("partial rejection", functools.partial(methods.resampling, general=True)),
@@ -154,21 +154,21 @@ class _Methods:
         size = len(rules.term_weight) + rules.domains.size
         self.size = 32 * int(np.clip(_TERMS_A_BLOCK // size // 32, 1, 32))
 
-    def enumeration(self, most: int, meter: Meter) -> Block | None:
+    def enumeration(self, most: int, meter: Budget) -> Block | None:
         rows = self.projection.enumerate(min(most, _MOST_CELLS // (len(self.over) + 1)), meter)
         if rows is None:
             return None
         free = self.projection.free
         shares = softmax([self.logits[self.over, row][~free].sum() for row in rows])
 
-        def block(number: int, _: Meter) -> Iterator[Rows]:
+        def block(number: int, _: Budget) -> Iterator[Rows]:
             generator = self._generator(number)
             chosen = generator.choice(rows, self.size, p=shares)
             yield np.where(free, self._independent(generator, self.size), chosen)
 
         return block
 
-    def resampling(self, meter: Meter, general: bool) -> Block | None:
+    def resampling(self, meter: Budget, general: bool) -> Block | None:
         """Partial rejection if `general`, and else NELSON."""
         if not self.projection.determines_the_rest(meter):
             return None
@@ -177,10 +177,10 @@ class _Methods:
             return None
         return lambda number, meter: [draw(number, meter)[:, self.over]]
 
-    def rejection(self, meter: Meter) -> Block | None:
+    def rejection(self, meter: Budget) -> Block | None:
         """Draw the variables apart, and keep what the solver can complete."""
 
-        def block(number: int, meter: Meter) -> Iterator[Rows]:
+        def block(number: int, meter: Budget) -> Iterator[Rows]:
             rows = self._independent(self._generator(number), _TRIALS * self.size // 1024)
             return self.projection.completable(rows, meter)
 
@@ -190,15 +190,15 @@ class _Methods:
             return None
         return lambda number, meter: block(number, meter) if number else first
 
-    def chains(self, meter: Meter) -> Block:
+    def chains(self, meter: Budget) -> Block:
         draw = self._tried(meter.part(0.5), general=False, patient=False)
         walk = compile_sweeps(self.rules, self.logits, self.size if draw else _CHAINS)
 
-        def ends(number: int, starts: Solutions, meter: Meter) -> Rows:
+        def ends(number: int, starts: Solutions, meter: Budget) -> Rows:
             key = jax.random.fold_in(self._key(number), _ROUNDS[-1] + 1)  # that of no round
             return walk(key, starts, meter)[:, self.over]
 
-        def from_solver(number: int, meter: Meter) -> Iterator[Rows]:
+        def from_solver(number: int, meter: Budget) -> Iterator[Rows]:
             generator, starts, given = self._generator(number), [], 0
             wishes = self._independent(generator, _CHAINS)
             for start in self.projection.solutions_near(wishes, generator, meter):
@@ -207,15 +207,15 @@ class _Methods:
                     yield ends(number, np.stack(starts), meter)[given:]
                     given = len(starts)
 
-        def from_nelson(number: int, meter: Meter) -> Iterator[Rows]:
+        def from_nelson(number: int, meter: Budget) -> Iterator[Rows]:
             if draw and len(starts := draw(number, meter)):
                 yield ends(number, starts, meter)
 
         return from_nelson if draw else from_solver
 
     def _tried(
-        self, meter: Meter, general: bool, patient: bool
-    ) -> Callable[[int, Meter], Solutions] | None:
+        self, meter: Budget, general: bool, patient: bool
+    ) -> Callable[[int, Budget], Solutions] | None:
         """Resample with ever more rounds, until most samples finish; None if too few do."""
         with meter.paused():
             run = compile_resampling(self.rules, self.logits, self.size, exact=general)

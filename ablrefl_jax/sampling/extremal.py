@@ -6,10 +6,10 @@ from collections import defaultdict
 import numpy as np
 
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 
 
-def is_extremal(rules: Rules, meter: Meter | None = None) -> bool:
+def is_extremal(rules: Rules, meter: Budget | None = None) -> bool:
     """Whether it is shown that no two constraints that share a variable can be broken together.
 
     The proof is a shared variable whose value cannot suit both breaches. For clauses that misses

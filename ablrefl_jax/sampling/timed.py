@@ -20,7 +20,7 @@ from ablrefl_jax.sampling.passes import (
 )
 from ablrefl_jax.sampling.resampling import SWEEPS, checked
 from ablrefl_jax.sampling.waiting import check_time
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 
 _SHORT_SLICE = 0.05  # seconds
 
@@ -29,14 +29,14 @@ Solutions = Int[np.ndarray, "samples variables"]
 
 def compile_resampling(
     rules: Rules, logits: Logits, count: int, exact: bool
-) -> Callable[[PRNGKeyArray, int, Meter], Solutions]:
+) -> Callable[[PRNGKeyArray, int, Budget], Solutions]:
     """`(key, max_rounds, meter)` to those of `count` samples that finish."""
     return _compile(rules, logits, count, before_resampling, partial(resample, exact=exact))
 
 
 def compile_sweeps(
     rules: Rules, logits: Logits, count: int
-) -> Callable[[PRNGKeyArray, Solutions, Meter], Solutions]:
+) -> Callable[[PRNGKeyArray, Solutions, Budget], Solutions]:
     """`(key, starts, meter)` to the ends of up to `count` chains. No chain depends on another."""
 
     def begin(layout: Layout, starts: Any) -> Progress:
@@ -45,7 +45,7 @@ def compile_sweeps(
     shape = count, rules.num_variables
     run = _compile(rules, logits, count, begin, partial(sweep, rules), np.zeros(shape, np.int32))
 
-    def walk(key: PRNGKeyArray, starts: Solutions, meter: Meter) -> Solutions:
+    def walk(key: PRNGKeyArray, starts: Solutions, meter: Budget) -> Solutions:
         return run(key, SWEEPS, meter, np.resize(starts, shape).astype(np.int32))[: len(starts)]
 
     return walk
@@ -70,7 +70,7 @@ def _compile(
     example = first(*examples)
     go_on, last = compiled(advance, jax.random.key(0), 0, example), compiled(checked, example.state)
 
-    def run(key: PRNGKeyArray, most: int, meter: Meter, *inputs: np.ndarray) -> Solutions:
+    def run(key: PRNGKeyArray, most: int, meter: Budget, *inputs: np.ndarray) -> Solutions:
         now, passes = first(*inputs), 2
         while True:
             check_time(meter)

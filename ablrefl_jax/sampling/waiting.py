@@ -2,14 +2,14 @@
 
 import time
 
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 
 
 class OutOfTime(Exception):
     pass
 
 
-class Patience(Meter):
+class Patience(Budget):
     """Counts the seconds since the last progress."""
 
     def __init__(self, seconds: float) -> None:
@@ -19,6 +19,6 @@ class Patience(Meter):
         self._started = time.monotonic()
 
 
-def check_time(meter: Meter) -> None:
+def check_time(meter: Budget) -> None:
     if meter.exhausted:
         raise OutOfTime

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from ablrefl_jax.solvers.cancelling import Cancellation
 
 
-class Meter:
+class Budget:
     """Counts what searches use of `work` and `seconds`; None leaves either unlimited.
 
     Work is in a solver's own deterministic unit, so a limit on it alone gives the same result on
@@ -25,7 +25,7 @@ class Meter:
         self._work = math.inf if work is None else work
         self._seconds = math.inf if seconds is None else seconds
         self._stop = stop
-        self._whole: Meter | None = None
+        self._whole: Budget | None = None
         self._used, self._abandoned = 0.0, False
         self._started = time.monotonic()
 
@@ -61,9 +61,9 @@ class Meter:
         if self._whole is not None:
             self._whole.charge(work)
 
-    def part(self, share: float, most_seconds: float = math.inf) -> "Meter":
+    def part(self, share: float, most_seconds: float = math.inf) -> "Budget":
         """A meter for a share of what is left, which charges this one too."""
-        part = Meter(share * self.work_left, min(share * self.seconds_left, most_seconds))
+        part = Budget(share * self.work_left, min(share * self.seconds_left, most_seconds))
         part._whole = self
         return part
 

@@ -13,7 +13,7 @@ from pysat.solvers import Minisat22
 
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cnf import booleans_of, encode, has_large_encoding
 from ablrefl_jax.solvers.minisat import search
 from ablrefl_jax.solvers.sat import SatSolver
@@ -44,7 +44,7 @@ def make_explainer(
     encoded = functools.cache(lambda: encode(rules))
 
     def explain(givens: Int[np.ndarray, "variables"], seconds: float | None = None) -> Conflict:
-        cnf, meter = encoded(), Meter(None, seconds)
+        cnf, meter = encoded(), Budget(None, seconds)
         facts = booleans_of(np.asarray(givens), rules.num_values)
         switches = [cnf.num_booleans + 1 + group for group in range(len(cnf.groups))]
         with Minisat22(bootstrap_with=cnf.structure) as solver:
@@ -106,14 +106,14 @@ def _by_cp_sat(
 ) -> Conflict:
     from ablrefl_jax.solvers.cpsat_conflicts import find_clash
 
-    clash = find_clash(rules, np.asarray(givens), Meter(None, seconds))
+    clash = find_clash(rules, np.asarray(givens), Budget(None, seconds))
     if clash is None:
         raise ValueError(_NO_CONFLICT)
     positions, groups = clash
     return Conflict(positions.tolist(), [rules.group_names[group] for group in groups])
 
 
-def _shrink(solver: Any, assumptions: list[int], meter: Meter) -> list[int]:
+def _shrink(solver: Any, assumptions: list[int], meter: Budget) -> list[int]:
     """Drop each of the unsatisfiable `assumptions` without which the rest still clash."""
     needed = assumptions
     for candidate in assumptions:

@@ -14,7 +14,7 @@ from ortools.sat.python import cp_model
 
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.types import Abduction
 
@@ -50,7 +50,7 @@ class CpSatSolver:
     ) -> Abduction:
         rules = self._rules
 
-        def answer(row: int, meter: Meter) -> RowAnswer:
+        def answer(row: int, meter: Budget) -> RowAnswer:
             fixed = np.where(givens[row] == BLANK, kept[row], givens[row])
             found = optimise(with_fixed(rules, fixed), meter)
             if found.solution is not None:
@@ -67,7 +67,7 @@ def with_fixed(rules: Rules, fixed: Row) -> Rules:
     return dataclasses.replace(rules, domains=rules.domains & allowed)
 
 
-def optimise(rules: Rules, meter: Meter, start: Row | None = None, **parameters: Any) -> Optimum:
+def optimise(rules: Rules, meter: Budget, start: Row | None = None, **parameters: Any) -> Optimum:
     """The best solution found within the budget, whose work is CP-SAT's deterministic time.
 
     `start` is a solution to improve on. `parameters` are CP-SAT's own; its one worker by default
@@ -141,7 +141,7 @@ def _add_constraints(model: cp_model.CpModel, rules: Rules, literals: list[Any])
 
 
 @contextmanager
-def _stopping(solver: cp_model.CpSolver, meter: Meter) -> Iterator[None]:
+def _stopping(solver: cp_model.CpSolver, meter: Budget) -> Iterator[None]:
     """End the solver's search soon after the meter is stopped."""
     done = threading.Event()
 

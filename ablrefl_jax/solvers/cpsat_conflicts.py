@@ -9,13 +9,13 @@ from jaxtyping import Int
 
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cpsat import Row, optimise, with_fixed
 
 Indices = Int[np.ndarray, "some"]
 
 
-def find_clash(rules: Rules, givens: Row, meter: Meter) -> tuple[Indices, Indices] | None:
+def find_clash(rules: Rules, givens: Row, meter: Budget) -> tuple[Indices, Indices] | None:
     """Given positions and groups that clash, as few as the meter allows; None if none do."""
     rules = jax.tree.map(np.asarray, rules)
 
@@ -34,7 +34,7 @@ def find_clash(rules: Rules, givens: Row, meter: Meter) -> tuple[Indices, Indice
     return positions, groups
 
 
-def _needed(items: Indices, clashes: Callable[[Indices], bool], meter: Meter) -> Indices:
+def _needed(items: Indices, clashes: Callable[[Indices], bool], meter: Budget) -> Indices:
     """Drop ever shorter runs of the items, wherever the rest still clash."""
     length = len(items)
     while length:

@@ -16,7 +16,7 @@ from jaxtyping import Int, Int8
 from pysat.solvers import Minisat22
 
 from ablrefl_jax.constants import BLANK, Status
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cnf import Clause, assignment_of, booleans_of
 from ablrefl_jax.solvers.rows import RowAnswer
 
@@ -68,7 +68,7 @@ class MiniSat:
         self._drop_kept()
 
     def answer(
-        self, givens: Row, kept: Row, meter: Meter, only_unique: bool, reproducible: bool
+        self, givens: Row, kept: Row, meter: Budget, only_unique: bool, reproducible: bool
     ) -> RowAnswer:
         """One query of a `Solver`. If `reproducible`, no earlier query affects the answer."""
         self._queries += 1
@@ -84,7 +84,7 @@ class MiniSat:
         return Status.UNKNOWN if solutions else status, BLANK, core
 
     def _ask_kept(
-        self, givens: Row, kept: Row, meter: Meter, only_unique: bool, reproducible: bool
+        self, givens: Row, kept: Row, meter: Budget, only_unique: bool, reproducible: bool
     ) -> RowAnswer | None:
         """None if a new solver must answer. Its few conflicts are not charged."""
         if meter.exhausted or self._has_empty_clause:
@@ -128,7 +128,7 @@ class MiniSat:
             self._kept.delete()
         self._kept, self._uses = None, 0
 
-    def complete(self, givens: Row, kept: Row, meter: Meter, most: int = 1) -> Completions:
+    def complete(self, givens: Row, kept: Row, meter: Budget, most: int = 1) -> Completions:
         """Up to `most` solutions, from a new solver that holds just the clauses left open.
 
         SOLVED with fewer means that there are no more.
@@ -199,7 +199,7 @@ class MiniSat:
                 yield from ([x for x in clause if is_open[x]] for clause in clauses)
 
 
-def search(solver: Any, assumptions: list[int], meter: Meter) -> bool | None:
+def search(solver: Any, assumptions: list[int], meter: Budget) -> bool | None:
     """MiniSAT's verdict under `assumptions`; None once the meter, counting conflicts, runs out.
 
     Each call of MiniSAT resets its restarts and its limit on learnt clauses, so a search in slices
@@ -223,7 +223,7 @@ def search(solver: Any, assumptions: list[int], meter: Meter) -> bool | None:
         solver.clear_interrupt()
 
 
-def _charged(solver: Any, assumptions: list[int], conflicts: float, meter: Meter) -> bool | None:
+def _charged(solver: Any, assumptions: list[int], conflicts: float, meter: Budget) -> bool | None:
     before = solver.accum_stats()["conflicts"]
     verdict = _solve(solver, assumptions, conflicts)
     meter.charge(solver.accum_stats()["conflicts"] - before)

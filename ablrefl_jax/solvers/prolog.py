@@ -13,8 +13,8 @@ from jaxtyping import Float, Int
 
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.budget import Meter
-from ablrefl_jax.solvers.idle import Idle
+from ablrefl_jax.solvers.budget import Budget
+from ablrefl_jax.solvers.pool import SolverPool
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.types import Abduction
 
@@ -41,7 +41,7 @@ class PrologSolver:
                 "apt install swi-prolog-nox, or brew install swi-prolog"
             )
         self._limits, self._rules = (inferences, seconds), _as_lists(rules)
-        self._idle = Idle(_end)
+        self._idle = SolverPool(_end)
 
     def __call__(
         self,
@@ -49,7 +49,7 @@ class PrologSolver:
         kept: Int[np.ndarray, "batch variables"],
         budget: Float[np.ndarray, "batch"],
     ) -> Abduction:
-        def answer(row: int, meter: Meter) -> RowAnswer:
+        def answer(row: int, meter: Budget) -> RowAnswer:
             guessed = (givens[row] == BLANK) & (kept[row] != BLANK)
             with meter.paused():
                 process = self._idle.borrow(self._start)

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from ablrefl_jax.constants import BLANK, Status
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.minisat import Row
 from ablrefl_jax.solvers.sat import SatSolver
 
@@ -41,11 +41,11 @@ def reading_of(log_probabilities: Float[np.ndarray, "variables symbols"], soluti
 def likeliest_reading(
     solver: SatSolver,
     log_probabilities: Float[np.ndarray, "variables symbols"],
-    meter: Meter,
+    budget: Budget,
     guess: Row | None = None,
     ambiguity: float = AMBIGUITY,
 ) -> Read:
-    """The best reading, or the best that was found when `meter` ran out.
+    """The best reading, or the best that was found when `budget` ran out.
 
     `guess` is any solution of the rules. Its reading bounds the search from the start, and it
     stands if that reading has several solutions and nothing is better.
@@ -67,7 +67,7 @@ def likeliest_reading(
     def examine(symbols: Symbols) -> None:
         nonlocal best, bound, calls
         seen.add(symbols.tobytes())
-        solutions, needed = _judge(solver, symbols, costs.shape[-1], meter)
+        solutions, needed = _judge(solver, symbols, costs.shape[-1], budget)
         calls += 1 if solutions else 2  # the second is for the core
         total = cost_of(symbols) + ambiguity * (len(solutions) > 1)
         if solutions and total < bound:
@@ -79,7 +79,7 @@ def likeliest_reading(
         examine(guessed)
         best, bound = Read(guessed, guess, 0, best.unique), min(bound, cost_of(guessed) + ambiguity)
     offer(iter([first]))
-    while pending and pending[0][0] < bound and not meter.exhausted:
+    while pending and pending[0][0] < bound and not budget.exhausted:
         _, _, symbols, others = heapq.heappop(pending)
         offer(others)
         if symbols.tobytes() not in seen:
@@ -88,14 +88,14 @@ def likeliest_reading(
 
 
 def _judge(
-    solver: SatSolver, symbols: Symbols, count: int, meter: Meter
+    solver: SatSolver, symbols: Symbols, count: int, budget: Budget
 ) -> tuple[list[Row], Changes]:
     """Up to two solutions, and the changes of which a reading with just one needs some."""
     nothing, every = np.full_like(symbols, BLANK), np.arange(count)
-    status, solutions, _ = solver.complete(symbols - 1, nothing, meter, most=2)
+    status, solutions, _ = solver.complete(symbols - 1, nothing, budget, most=2)
     needed = np.zeros((len(symbols), count), bool)
     if status == Status.INFEASIBLE:
-        core = solver.complete(nothing, symbols - 1, meter)[2]
+        core = solver.complete(nothing, symbols - 1, budget)[2]
         needed[core] = every != symbols[core, None]
     elif len(solutions) > 1:
         common = np.where(solutions[0] == solutions[1], solutions[0] + 1, 0)

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.hardware import usable_cores
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cancelling import Cancellation, CancellingPool, raise_if_cancelled
 from ablrefl_jax.solvers.types import Abduction
 
@@ -20,14 +20,14 @@ RowAnswer = tuple[Status, Any, Any]
 
 
 def answer_rows(
-    answer: Callable[[int, Meter], RowAnswer],
+    answer: Callable[[int, Budget], RowAnswer],
     budget: Float[np.ndarray, "batch"],
     num_variables: int,
     limits: tuple[float | None, float | None],
     head_start: float = 0.0,
     threads: int | None = None,
 ) -> Abduction:
-    """Call `answer(row, meter)` for each row that has a budget: a share of the `Meter` limits.
+    """Call `answer(row, meter)` for each row that has a budget: a share of the `Budget` limits.
 
     One thread has `head_start` seconds before the others, by default one a core, join it.
     """
@@ -42,7 +42,7 @@ def answer_rows(
         for row in pending:
             with _cores():  # before the clock starts
                 raise_if_cancelled()
-                meter = Meter(*limits, cancellation)
+                meter = Budget(*limits, cancellation)
                 status, solution, core = answer(row, meter.part(float(budget[row])))
             answers.status[row], answers.solution[row] = status, solution
             answers.core[row, core], answers.spent[row] = True, meter.spent

@@ -11,10 +11,10 @@ from jaxtyping import Float, Int
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cnf import encode
-from ablrefl_jax.solvers.idle import Idle
 from ablrefl_jax.solvers.minisat import Completions, MiniSat, Row, make_formula
+from ablrefl_jax.solvers.pool import SolverPool
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.sat_pool import answer_in_processes
 from ablrefl_jax.solvers.types import Abduction
@@ -51,7 +51,7 @@ class SatSolver:
         self._options = only_unique, self._reproducible
         cnf, shape = encode(rules), (rules.num_variables, rules.num_values)
         self._formula = make_formula(shape, cnf.num_booleans, cnf.clauses)
-        self._idle = Idle(MiniSat.close)
+        self._idle = SolverPool(MiniSat.close)
 
     def __call__(
         self,
@@ -74,12 +74,12 @@ class SatSolver:
             settings = *self._limits, *self._options
             return answer_in_processes(self._formula, settings, givens, kept, budget)
 
-        def answer(row: int, meter: Meter) -> RowAnswer:
+        def answer(row: int, meter: Budget) -> RowAnswer:
             return self._ask(lambda own: own.answer(givens[row], kept[row], meter, *self._options))
 
         return answer_rows(answer, budget, givens.shape[1], self._limits, _HEAD_START)
 
-    def complete(self, givens: Row, kept: Row, meter: Meter, most: int = 1) -> Completions:
+    def complete(self, givens: Row, kept: Row, meter: Budget, most: int = 1) -> Completions:
         """One query, for up to `most` solutions. SOLVED with fewer means that there are no more."""
         return self._ask(lambda own: own.complete(givens, kept, meter, most))
 

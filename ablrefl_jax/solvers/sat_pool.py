@@ -14,8 +14,8 @@ import numpy as np
 
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.solvers.cancelling import raise_if_cancelled
-from ablrefl_jax.solvers.idle import Idle
 from ablrefl_jax.solvers.minisat import Formula
+from ablrefl_jax.solvers.pool import SolverPool
 from ablrefl_jax.solvers.sat_worker import receive, send
 from ablrefl_jax.solvers.types import Abduction
 
@@ -63,9 +63,9 @@ class _Worker:
 
 
 @functools.cache
-def _pool(process_id: int) -> tuple[ThreadPoolExecutor, Idle]:
+def _pool(process_id: int) -> tuple[ThreadPoolExecutor, SolverPool]:
     """A forked child must not share its parent's."""
-    return ThreadPoolExecutor(usable_cores()), Idle(_Worker.end)
+    return ThreadPoolExecutor(usable_cores()), SolverPool(_Worker.end)
 
 
 def answer_in_processes(

@@ -16,7 +16,7 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.minisat import Formula, MiniSat
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows
 
@@ -50,7 +50,7 @@ def serve() -> None:
             solver = MiniSat(Formula(*formula)) if formula else solver
             conflicts, seconds, only_unique, reproducible = settings.tolist()
 
-            def answer(row: int, meter: Meter) -> RowAnswer:
+            def answer(row: int, meter: Budget) -> RowAnswer:
                 options = bool(only_unique), bool(reproducible)
                 return solver.answer(givens[row], kept[row], meter, *options)
 

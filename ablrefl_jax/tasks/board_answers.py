@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Int
 
+from ablrefl_jax.arrays import take
 from ablrefl_jax.constants import Status
 from ablrefl_jax.reflection.rectification import Rectified
 from ablrefl_jax.solvers.conflicts import Conflict
 from ablrefl_jax.tasks.answer import Answer
-from ablrefl_jax.training.arrays import take
 
 Boards = Int[np.ndarray, "boards cells"]
 

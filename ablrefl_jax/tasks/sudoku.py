@@ -16,15 +16,19 @@ import numpy as np
 import optax
 from jaxtyping import Array, Int, PRNGKeyArray
 
+from ablrefl_jax.arrays import fingerprint, joined, take
 from ablrefl_jax.constants import BLANK
+from ablrefl_jax.driver.parallel import one_ahead
 from ablrefl_jax.errors import InputError
+from ablrefl_jax.evaluation.evaluator import evaluate, standard_methods
 from ablrefl_jax.formats.lines import display_name
-from ablrefl_jax.formats.sudoku import Examples, read_with_symbols
-from ablrefl_jax.formats.sudoku_boxes import BOX_OF
+from ablrefl_jax.formats.sudoku.boxes import BOX_OF
+from ablrefl_jax.formats.sudoku.reading import Puzzles, read_with_symbols
 from ablrefl_jax.hardware import on_accelerator, usable_cores
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
 from ablrefl_jax.networks.model import Network, make_network
 from ablrefl_jax.networks.proposal import Params, Proposal
+from ablrefl_jax.reflection.solving import make_batch_solver
 from ablrefl_jax.reflection.targets import solver_labelled_loss
 from ablrefl_jax.rules.types import Instance, Rules
 from ablrefl_jax.solvers.conflicts import Conflict, make_explainer
@@ -44,13 +48,9 @@ from ablrefl_jax.tasks.task import (
     TrainingData,
     Trial,
 )
-from ablrefl_jax.training.arrays import fingerprint, joined, take
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import batch_sampler, is_labelled, limit_labels, sample_stream
 from ablrefl_jax.training.devices import data_mesh
-from ablrefl_jax.training.evaluation import evaluate, standard_methods
-from ablrefl_jax.training.inference import make_batch_solver
-from ablrefl_jax.training.parallel import one_ahead
 from ablrefl_jax.training.stages import for_inference, for_training
 from ablrefl_jax.training.step import Batch, TrainStep, make_train_step
 
@@ -223,7 +223,7 @@ def _shuffled(batch_at: Callable[[int], Batch], seed: int, step: int) -> Batch:
     return jax.tree.map(lambda boards: digits[boards[:, cells]], batch)
 
 
-def as_batch(examples: Examples) -> Batch:
+def as_batch(examples: Puzzles) -> Batch:
     givens, labels = examples
     return Batch(Instance(givens), labels)  # type: ignore[arg-type]
 

@@ -7,8 +7,8 @@ from jaxtyping import Bool, Int
 from pysat.solvers import Minisat22
 
 from ablrefl_jax.constants import BLANK
-from ablrefl_jax.formats.sudoku import Examples
-from ablrefl_jax.formats.sudoku_boxes import Box, box_shape, sudoku_units
+from ablrefl_jax.formats.sudoku.boxes import Box, box_shape, sudoku_units
+from ablrefl_jax.formats.sudoku.reading import Puzzles
 from ablrefl_jax.rules.builders import all_different
 from ablrefl_jax.rules.packing import make_rules
 from ablrefl_jax.rules.types import Rules
@@ -30,7 +30,7 @@ def sudoku_rules(box: Box = 3) -> Rules:
     return make_rules(side * side, side, groups)
 
 
-def generate_sudoku(count: int, seed: int, box: Box = 3) -> Examples:
+def generate_sudoku(count: int, seed: int, box: Box = 3) -> Puzzles:
     """`count` puzzles with one solution each, and those solutions.
 
     A random 30% to 55% of a full grid is shown, then more cells until no other solution is left.
@@ -47,7 +47,7 @@ def generate_sudoku(count: int, seed: int, box: Box = 3) -> Examples:
                 cells, digits = random_symmetry(box, generator), generator.permutation(side)
                 labels[row] = digits[grid[cells]]
                 givens[row] = np.where(shown[cells], labels[row], BLANK)
-    return Examples(givens, labels)
+    return Puzzles(givens, labels)
 
 
 def _complete(solver: Minisat22, board: Board, side: int) -> Board | None:

@@ -1,1 +1,1 @@
-"""The training step and loop, run folders, and evaluation."""
+"""The one training loop, its settings and devices, and run folders."""

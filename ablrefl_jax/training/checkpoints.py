@@ -14,7 +14,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 from jaxtyping import PyTree
 
-from ablrefl_jax.training.arrays import fingerprint
+from ablrefl_jax.arrays import fingerprint
 
 Name = tuple[str, ...]
 Arrays = dict[Name, np.ndarray]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+from ablrefl_jax.arrays import joined, take
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.training.arrays import joined, take
 from ablrefl_jax.training.step import Batch
 
 

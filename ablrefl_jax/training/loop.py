@@ -17,10 +17,10 @@ from jax.experimental import multihost_utils
 from jax.sharding import NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int, PyTree
 
+from ablrefl_jax.arrays import fingerprint
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.solvers.errors import postponing_errors, with_own_errors
-from ablrefl_jax.training.arrays import fingerprint
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.devices import data_mesh, on_any_process, refusing_together
 from ablrefl_jax.training.signals import deferring_signals

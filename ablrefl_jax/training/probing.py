@@ -13,13 +13,13 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
+from ablrefl_jax.arrays import take
 from ablrefl_jax.compiling import in_full_precision
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.proposal import RULED_OUT, Params
 from ablrefl_jax.rules.types import Instance, Rules
 from ablrefl_jax.solvers.errors import with_own_errors
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.training.arrays import take
 from ablrefl_jax.training.step import Batch
 
 Figures = list[float]

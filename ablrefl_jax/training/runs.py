@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.formats.writing import UNFINISHED, appearing_whole, local_path, write_whole
+from ablrefl_jax.formats.writing import UNFINISHED, atomic_path, local_path, write_whole
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.training.checkpoints import Arrays, Unreadable, read_checkpoint, write_checkpoint
 from ablrefl_jax.training.config import TrainConfig
@@ -128,7 +128,7 @@ class WritableRun(Run):
             raise InputError(f"{self.path} already has a checkpoint at or after step {step}")
         rows = [*self.metrics(), *new_rows]
         write_whole(self.path / _METRICS, "".join(json.dumps(row) + "\n" for row in rows))
-        with appearing_whole(folder / str(step)) as unfinished:
+        with atomic_path(folder / str(step)) as unfinished:
             write_checkpoint(unfinished, state, self._settings)
             try:
                 read_checkpoint(unfinished, self._settings)

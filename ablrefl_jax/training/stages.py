@@ -1,9 +1,9 @@
 """A network in the forms that a configuration's `max_rounds` asks for."""
 
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.networks.deliberation import Recurrence, deliberate
 from ablrefl_jax.networks.model import Network
 from ablrefl_jax.networks.proposal import Apply
+from ablrefl_jax.networks.recurrence import Recurrence, deliberate
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.training.config import TrainConfig
 

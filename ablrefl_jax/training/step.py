@@ -11,8 +11,9 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from ablrefl_jax.constants import BLANK
-from ablrefl_jax.networks.deliberation import Recurrence, fresh_state
 from ablrefl_jax.networks.proposal import Apply, Params, Proposal
+from ablrefl_jax.networks.recurrence import Recurrence, fresh_state
+from ablrefl_jax.reflection.carrying import Carried, carry, refill
 from ablrefl_jax.reflection.flags import fill_budget, reflect, sample_flags, with_givens
 from ablrefl_jax.reflection.losses import (
     consistency_gain,
@@ -24,7 +25,6 @@ from ablrefl_jax.reflection.losses import (
 )
 from ablrefl_jax.rules.types import Assignment, Instance
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.training.carrying import Carried, carry, take_up
 from ablrefl_jax.training.devices import over_examples
 
 _BARRIER_WEIGHT = 0.03
@@ -121,7 +121,7 @@ def make_train_step(
         ages, memory = jnp.zeros(len(batch.labels), jnp.int32), None
         if recurrent:
             zeros = jax.vmap(partial(fresh_state, advance, params))(batch.instances, noise_keys)
-            ages, (batch, memory) = take_up(state.carried, (batch, zeros))
+            ages, (batch, memory) = refill(state.carried, (batch, zeros))
         instances = batch.instances
 
         proposal, memory = each(forward, in_turn, shared=(params,))(instances, noise_keys, memory)

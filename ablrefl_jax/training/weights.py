@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from ablrefl_jax.formats.writing import appearing_whole
+from ablrefl_jax.formats.writing import atomic_path
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.training.config import TrainConfig
 
@@ -17,7 +17,7 @@ SHIPPED = Path(__file__).parent.parent / "weights"
 
 def save_weights(path: Path, config: TrainConfig, params: Params) -> None:
     arrays: dict[str, Any] = flatten_dict(params, sep="/")
-    with appearing_whole(path) as partial:
+    with atomic_path(path) as partial:
         np.savez(partial, config=json.dumps(dataclasses.asdict(config)), **arrays)
 
 

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.graph_bodies import GatedGraphBody
-from ablrefl_jax.networks.graph_model import node_noise
+from ablrefl_jax.graphs.bodies import GatedGraphBody
+from ablrefl_jax.graphs.network import node_noise
 from ablrefl_jax.networks.proposal import Params
 
 

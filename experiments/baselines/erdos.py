@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
+from ablrefl_jax.graphs.node_sets import conflict_sum, is_clique, neighbour_sum
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.node_sets import conflict_sum, is_clique, neighbour_sum
 from baselines.common import Baseline, NodeReadout, from_one_example
 
 Chances = Float[Array, "nodes"]

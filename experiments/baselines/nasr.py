@@ -13,11 +13,11 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.sudoku import sudoku_units
-from ablrefl_jax.training.batching import in_batches
+from ablrefl_jax.driver.batching import in_batches
+from ablrefl_jax.evaluation.detectors import Predictions, Scores
+from ablrefl_jax.formats.sudoku.reading import sudoku_units
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import batch_sampler
-from ablrefl_jax.training.detectors import Findings, Scores
 from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
 from ablrefl_jax.training.step import minimising
 
@@ -57,7 +57,9 @@ def corrupt(key: PRNGKeyArray, solution: Int[Array, "81"]) -> Float[Array, "81 9
     )
 
 
-def train_nasr(solutions: Int[np.ndarray, "boards 81"], steps: int) -> Callable[[Findings], Scores]:
+def train_nasr(
+    solutions: Int[np.ndarray, "boards 81"], steps: int
+) -> Callable[[Predictions], Scores]:
     """The score of a trained predictor, for `by_score`."""
     config = TrainConfig(task="nasr", steps=steps, batch_size=16, learning_rate=0.005)
     model, optimiser = MaskPredictor(), make_optimiser(config)
@@ -77,11 +79,11 @@ def train_nasr(solutions: Int[np.ndarray, "boards 81"], steps: int) -> Callable[
     params = train_to_the_end(config, step, state, batch_at)
     predict = in_batches(lambda _, logits: model.apply(params, jax.nn.softmax(logits)))
 
-    def score(findings: Findings) -> Scores:
-        scores, rows = np.zeros_like(findings.doubts), findings.flaggable.any(-1)
+    def score(predictions: Predictions) -> Scores:
+        scores, rows = np.zeros_like(predictions.doubts), predictions.flaggable.any(-1)
         if rows.any():
-            instances = ar.Instance(findings.instances.givens[rows])
-            scores[rows] = predict(instances, findings.proposal.logits[rows])
+            instances = ar.Instance(predictions.instances.givens[rows])
+            scores[rows] = predict(instances, predictions.proposal.logits[rows])
         return scores
 
     return score

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
+from ablrefl_jax.graphs.node_sets import is_clique
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.node_sets import is_clique
 from baselines.common import Baseline, NodeReadout, from_one_example
 
 Levels = Float[Array, "nodes"]  # from 0 to 1, and 0 on padding

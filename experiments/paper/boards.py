@@ -12,13 +12,13 @@ from baselines.minisat import minisat_renewed
 from baselines.printed_loss import printed_loss
 
 import ablrefl_jax as ar
+from ablrefl_jax.arrays import take
+from ablrefl_jax.evaluation.evaluator import evaluate, standard_methods
 from ablrefl_jax.networks.proposal import Apply, Params
 from ablrefl_jax.tasks.defaults import in_turn
 from ablrefl_jax.tasks.sudoku import SOLVERS, as_batch, network_for
 from ablrefl_jax.tasks.task import Source
 from ablrefl_jax.tasks.trained import load_run
-from ablrefl_jax.training.arrays import take
-from ablrefl_jax.training.evaluation import evaluate, standard_methods
 from ablrefl_jax.training.step import minimising
 from paper.jobs import Result
 from paper.training import Probe, prepare, train_task

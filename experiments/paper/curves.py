@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from ablrefl_jax.formats.writing import appearing_whole
+from ablrefl_jax.formats.writing import atomic_path
 from paper.jobs import Job
 from paper.plan import BODY_NAMES, RIVAL_NAMES, Plan
 from paper.tables import CUT_SHORT, Load
@@ -43,5 +43,5 @@ def draw_curves(plan: Plan, load: Load, path: Path) -> None:
         axes.set(title=panel.title, xlabel="epochs", xscale="log")
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), frameon=False, fontsize=9)
     figure.supxlabel("Dotted: the network alone. † Cut short of the paper's protocol.", fontsize=9)
-    with appearing_whole(path) as partial:
+    with atomic_path(path) as partial:
         figure.savefig(partial, dpi=90)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ablrefl_jax.tasks.graphs.evaluation import evaluate_graphs, try_methods, try_one_call
+from ablrefl_jax.graphs.evaluation import evaluate_graphs, try_methods, try_one_call
 from ablrefl_jax.tasks.graphs.task import held_out_graphs
 from ablrefl_jax.tasks.task import Source
 from paper.jobs import Result

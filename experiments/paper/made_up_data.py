@@ -9,14 +9,14 @@ from mixed_images import write_idx
 from PIL import Image, ImageDraw, ImageFont
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.glyphs import as_glyph
-from ablrefl_jax.formats.writing import appearing_whole
+from ablrefl_jax.formats.images.glyphs import as_glyph
+from ablrefl_jax.formats.writing import atomic_path
 
 _BOARDS, _GRAPHS, _NODES = 16, 20, 10
 
 
 def write_data(path: Path) -> None:
-    with appearing_whole(path) as folder:
+    with atomic_path(path) as folder:
         for part in ("sudoku", "images/mnist", "images/addition", "graphs/tu", "cnf"):
             (folder / part).mkdir(parents=True)
         for seed, part in enumerate(("train", "test")):

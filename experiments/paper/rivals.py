@@ -15,19 +15,19 @@ from baselines.rrn import rrn
 from baselines.satnet import satnet
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.idx import read_mnist
-from ablrefl_jax.formats.sudoku import Examples
+from ablrefl_jax.arrays import fingerprint, take
+from ablrefl_jax.formats.images.idx import read_mnist
+from ablrefl_jax.formats.sudoku.reading import Puzzles
+from ablrefl_jax.graphs.algorithms import greedy
+from ablrefl_jax.graphs.data import graph_sampler, split
+from ablrefl_jax.graphs.evaluation import valid_size
+from ablrefl_jax.graphs.generated import generate_graphs
+from ablrefl_jax.graphs.labels import best_sets, digest
+from ablrefl_jax.graphs.padding import SMALLEST
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.solvers.graph_algorithms import greedy
-from ablrefl_jax.tasks.graphs.data import graph_sampler, split
-from ablrefl_jax.tasks.graphs.evaluation import valid_size
-from ablrefl_jax.tasks.graphs.generated import generate_graphs
-from ablrefl_jax.tasks.graphs.labels import best_sets, digest
-from ablrefl_jax.tasks.graphs.padding import SMALLEST
 from ablrefl_jax.tasks.task import TEST_SEED, TrainingData
 from ablrefl_jax.tasks.visual.boards import draw_boards
 from ablrefl_jax.tasks.visual.task import TRAINING_BOARDS
-from ablrefl_jax.training.arrays import fingerprint, take
 from ablrefl_jax.training.data import step_generator
 from paper.boards import puzzles
 from paper.graphs import tu_set
@@ -52,7 +52,7 @@ def _predictor(baseline: Baseline) -> Callable[[Params, ar.Instance], Any]:
     return jax.jit(lambda params, instances: baseline.predict(params, instances, jax.random.key(0)))
 
 
-def _boards(data: str, box: int, visual: bool, count: int, seed: int) -> tuple[Examples, Pick]:
+def _boards(data: str, box: int, visual: bool, count: int, seed: int) -> tuple[Puzzles, Pick]:
     """Kaggle's puzzles, or generated 4×4 ones; and a batch of them by their rows."""
     test = seed == TEST_SEED
     if box == 3:

@@ -14,6 +14,7 @@ import optax
 from baselines.common import Baseline
 
 import ablrefl_jax as ar
+from ablrefl_jax.evaluation.timing import compilations
 from ablrefl_jax.formats.writing import write_whole
 from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.networks.proposal import Params
@@ -24,7 +25,6 @@ from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.loop import make_optimiser, resumed, train_steps
 from ablrefl_jax.training.runs import open_for_training
 from ablrefl_jax.training.step import TrainState, TrainStep, minimising
-from ablrefl_jax.training.timing import compilations
 from paper.jobs import Result
 
 Probe = Callable[[Params], dict[str, Any]]

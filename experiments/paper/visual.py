@@ -7,15 +7,15 @@ from typing import Any
 from baselines.nasr import train_nasr
 
 import ablrefl_jax as ar
+from ablrefl_jax.arrays import take
+from ablrefl_jax.evaluation.detectors import by_score, by_search
+from ablrefl_jax.evaluation.evaluator import evaluate, with_detector
+from ablrefl_jax.reflection.solving import make_rectifier
 from ablrefl_jax.tasks.task import Source
 from ablrefl_jax.tasks.trained import load_run, load_trained
 from ablrefl_jax.tasks.visual.controls import visual_methods
 from ablrefl_jax.tasks.visual.learning import network_for
 from ablrefl_jax.tasks.visual.task import held_out_boards
-from ablrefl_jax.training.arrays import take
-from ablrefl_jax.training.detectors import by_score, by_search
-from ablrefl_jax.training.evaluation import evaluate, with_detector
-from ablrefl_jax.training.inference import make_rectifier
 from paper.boards import KEEPS, RULES, first_boards, make_probe, puzzles
 from paper.jobs import Result
 from paper.sizes import Size

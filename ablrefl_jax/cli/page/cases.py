@@ -12,7 +12,7 @@ from PIL import Image
 
 from ablrefl_jax.cli.node_sets import size_of
 from ablrefl_jax.cli.page.charts import data_address
-from ablrefl_jax.formats.sudoku_boxes import BOX_OF
+from ablrefl_jax.formats.sudoku.boxes import BOX_OF
 from ablrefl_jax.tasks.answer import Answer
 
 _SHOWN, _LOOKED_AT, _MOST_NODES = 3, 200, 80

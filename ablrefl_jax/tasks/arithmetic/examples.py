@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from ablrefl_jax.ablsim.candidates import Abducer
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.expressions import Written, read_expressions
-from ablrefl_jax.formats.glyphs import Labelled
+from ablrefl_jax.formats.images.glyphs import Labelled
+from ablrefl_jax.formats.images.symbol_sets import OTHER, read_symbols
 from ablrefl_jax.formats.lines import display_name
-from ablrefl_jax.formats.symbol_sets import OTHER, read_symbols
 from ablrefl_jax.tasks.arithmetic.knowledge import DIGITS, PROBLEMS
 from ablrefl_jax.tasks.arithmetic.perception import cached_features
 from ablrefl_jax.tasks.arithmetic.signs import draw_signs
 from ablrefl_jax.tasks.task import TEST_SEED, Progress, Source
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import draw_images
-from ablrefl_jax.weak.candidates import Abducer
 
 _log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from ablrefl_jax.weak.candidates import Form, ResultOf, Symbols
+from ablrefl_jax.ablsim.candidates import Form, ResultOf, Symbols
 
 DIGITS = "0123456789"
 PLUS, MINUS, TIMES, OVER = range(10, 14)  # in formulas

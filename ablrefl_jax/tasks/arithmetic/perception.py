@@ -9,13 +9,13 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from ablrefl_jax.ablsim.classifiers import LinearProbe
+from ablrefl_jax.arrays import fingerprint, in_chunks
 from ablrefl_jax.formats.cache import cache_folder
-from ablrefl_jax.formats.writing import appearing_whole
+from ablrefl_jax.formats.writing import atomic_path
 from ablrefl_jax.networks import dinov2
 from ablrefl_jax.networks.images import SymbolReader
-from ablrefl_jax.networks.probes import LinearProbe
 from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS
-from ablrefl_jax.training.arrays import fingerprint, in_chunks
 from ablrefl_jax.training.config import TrainConfig
 
 _IMAGES_A_CALL, _IMAGES_A_FILE = 8, 1000
@@ -41,7 +41,7 @@ def cached_features(images: np.ndarray, advance: Callable[[int], None]) -> np.nd
         part = images[start : start + _IMAGES_A_FILE]
         path = cache_folder() / dinov2.FEATURES_NAME / f"{fingerprint(part)}.npy"
         if not path.exists():
-            with appearing_whole(path) as partial:
+            with atomic_path(path) as partial:
                 np.save(partial, frozen_features(part, advance))
         parts.append(np.load(path, allow_pickle=False))
     return np.concatenate(parts)

@@ -9,21 +9,21 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from ablrefl_jax.ablsim.candidates import Abducer, Symbols
+from ablrefl_jax.arrays import in_chunks
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.formats.glyphs import tidy
-from ablrefl_jax.formats.line_pictures import cut_line
+from ablrefl_jax.formats.images.glyphs import tidy
+from ablrefl_jax.formats.images.line_pictures import cut_line
+from ablrefl_jax.formats.images.pictures import read_images
+from ablrefl_jax.formats.images.symbol_sets import OTHER
 from ablrefl_jax.formats.lines import display_name
-from ablrefl_jax.formats.pictures import read_images
-from ablrefl_jax.formats.symbol_sets import OTHER
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.tasks.answer import Answer
 from ablrefl_jax.tasks.arithmetic.examples import Examples
 from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS
 from ablrefl_jax.tasks.arithmetic.perception import classifier_for, frozen_features
-from ablrefl_jax.training.arrays import in_chunks
 from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.weak.candidates import Abducer, Symbols
 
 _IMAGES_A_CALL = 128
 _DEAREST_REPAIR = np.log(100)  # beyond it, what is written is likelier to be wrong than misread

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ablrefl_jax.formats.glyphs import Glyphs, as_glyph
+from ablrefl_jax.formats.images.glyphs import Glyphs, as_glyph
 
 _LEVEL = ((-1, 0), (1, 0))
 # Each sign's strokes, from one point to another.

@@ -9,6 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from ablrefl_jax.ablsim.learner import Teaching, teach_from_results, unused_examples
+from ablrefl_jax.ablsim.step import WeakBatch
+from ablrefl_jax.arrays import fingerprint
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import display_name
@@ -28,10 +31,7 @@ from ablrefl_jax.tasks.task import (
     Trial,
     describe_images,
 )
-from ablrefl_jax.training.arrays import fingerprint
 from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.weak_setup import Teaching, teach_from_results, unused_examples
-from ablrefl_jax.training.weak_step import WeakBatch
 
 _IMAGES_IN_TURN = 64
 _ROWS_AN_OTHER = 10

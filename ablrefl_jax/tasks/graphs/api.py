@@ -4,10 +4,10 @@ import math
 from pathlib import Path
 from typing import Any
 
-from ablrefl_jax.formats.graph import as_graph
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.formats.graphs.graph import as_graph
+from ablrefl_jax.graphs.anytime import solve_anytime, solve_once
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.tasks.answer import Answer
-from ablrefl_jax.tasks.graphs.anytime import solve_anytime, solve_once
 from ablrefl_jax.tasks.trained import load_trained
 
 
@@ -36,4 +36,4 @@ def _solve(problem: str, graph: Any, seconds: float, once: bool, run: str | Path
     graph, trained = as_graph(graph), load_trained(problem, run)
     if once:
         return next(solve_once(trained.config, trained.params, [graph], seconds))
-    return solve_anytime(trained.config, trained.params, graph, Meter(None, seconds))
+    return solve_anytime(trained.config, trained.params, graph, Budget(None, seconds))

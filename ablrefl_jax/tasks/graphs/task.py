@@ -10,21 +10,21 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.formats.graph import Graph
-from ablrefl_jax.formats.graph_files import read_graphs
+from ablrefl_jax.formats.graphs.graph import Graph
+from ablrefl_jax.formats.graphs.reading import read_graphs
 from ablrefl_jax.formats.lines import display_name
+from ablrefl_jax.graphs.anytime import first_passes, solve_anytime, solve_once
+from ablrefl_jax.graphs.data import graph_sampler, split
+from ablrefl_jax.graphs.evaluation import evaluate_graphs
+from ablrefl_jax.graphs.generated import generate_graphs
+from ablrefl_jax.graphs.labels import best_sets, digest
+from ablrefl_jax.graphs.learning import make_step
+from ablrefl_jax.graphs.pacing import in_groups
+from ablrefl_jax.graphs.padding import pad_graph
+from ablrefl_jax.graphs.reflector import network_for
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.tasks.answer import Answer
-from ablrefl_jax.tasks.graphs.anytime import first_passes, solve_anytime, solve_once
-from ablrefl_jax.tasks.graphs.data import graph_sampler, split
-from ablrefl_jax.tasks.graphs.evaluation import evaluate_graphs
-from ablrefl_jax.tasks.graphs.generated import generate_graphs
-from ablrefl_jax.tasks.graphs.labels import best_sets, digest
-from ablrefl_jax.tasks.graphs.learning import make_step
-from ablrefl_jax.tasks.graphs.pacing import in_groups
-from ablrefl_jax.tasks.graphs.padding import pad_graph
-from ablrefl_jax.tasks.graphs.reflector import network_for
 from ablrefl_jax.tasks.task import (
     TEST_SEED,
     Progress,
@@ -84,8 +84,8 @@ class GraphTask:
                 continue
             for graph, first in zip(graphs, first_passes(config, params, graphs), strict=True):
                 with options.finishing_first() as stop:
-                    meter = Meter(None, options.time_limit, stop)
-                    yield solve_anytime(config, params, graph, meter, first)
+                    budget = Budget(None, options.time_limit, stop)
+                    yield solve_anytime(config, params, graph, budget, first)
                 if stop.is_set():
                     raise KeyboardInterrupt
 

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Int
 
 from ablrefl_jax.constants import BLANK
-from ablrefl_jax.formats.glyphs import Glyphs, Labelled
-from ablrefl_jax.formats.sudoku import Examples
-from ablrefl_jax.networks.visual_model import as_instance
+from ablrefl_jax.formats.images.glyphs import Glyphs, Labelled
+from ablrefl_jax.formats.sudoku.reading import Puzzles
+from ablrefl_jax.networks.perception import as_instance
 from ablrefl_jax.training.data import draw_images, step_generator
 from ablrefl_jax.training.step import Batch
 
@@ -25,7 +25,7 @@ class Boards(NamedTuple):
         return Batch(as_instance(self.images[self.cells[rows]]), self.labels[rows])
 
 
-def draw_boards(puzzles: Examples, digits: Labelled, seed: int, empty_share: float = 0.0) -> Boards:
+def draw_boards(puzzles: Puzzles, digits: Labelled, seed: int, empty_share: float = 0.0) -> Boards:
     """A random image for each cell. Blanks are zeros, but empty on `empty_share` of the boards."""
     generator = np.random.default_rng([seed, 4])
     cells = draw_images(digits.symbols, puzzles.givens + 1, generator)

@@ -8,19 +8,19 @@ import numpy as np
 from jaxtyping import Float
 
 from ablrefl_jax.constants import BLANK, Status
+from ablrefl_jax.driver.batching import in_batches
+from ablrefl_jax.driver.parallel import in_parallel
+from ablrefl_jax.evaluation.detectors import Detection, Predictions
+from ablrefl_jax.evaluation.evaluator import Method, standard_methods, with_detector
 from ablrefl_jax.networks.images import SymbolReader
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.reflection.rectification import Rectified
+from ablrefl_jax.reflection.solving import make_rectifier
 from ablrefl_jax.rules.types import Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 from ablrefl_jax.solvers.readings import Read
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.tasks.visual.solving import settle, with_empty_cells
-from ablrefl_jax.training.batching import in_batches
-from ablrefl_jax.training.detectors import Detection, Findings
-from ablrefl_jax.training.evaluation import Method, standard_methods, with_detector
-from ablrefl_jax.training.inference import make_rectifier
-from ablrefl_jax.training.parallel import in_parallel
 
 Readings = Float[np.ndarray, "boards cells symbols"]
 
@@ -36,25 +36,25 @@ def visual_methods(
     standard, solver = standard_methods(rules, knowledge, keeps), SatSolver(rules)
     once, read = make_rectifier(knowledge, once=True), _make_reader(params)
 
-    def default(findings: Findings) -> Rectified:
-        first: Any = standard["once"].run(findings)
+    def default(predictions: Predictions) -> Rectified:
+        first: Any = standard["once"].run(predictions)
         rows = map(Rectified, *first)
-        readings = with_empty_cells(findings.proposal.reading, findings.instances.features)
+        readings = with_empty_cells(predictions.proposal.reading, predictions.instances.features)
         reads = [settle(solver, *each, seconds) for each in zip(readings, rows, strict=True)]
         return _as_rectified(reads, first.flagged, first.propagations)
 
-    def search_alone(findings: Findings) -> Rectified:
-        readings = with_empty_cells(read(findings.instances), findings.instances.features)
+    def search_alone(predictions: Predictions) -> Rectified:
+        readings = with_empty_cells(read(predictions.instances), predictions.instances.features)
         reads = [settle(solver, reading, None, seconds) for reading in readings]
-        return _as_rectified(reads, np.zeros_like(findings.flaggable), np.zeros(len(reads), int))
+        return _as_rectified(reads, np.zeros_like(predictions.flaggable), np.zeros(len(reads), int))
 
-    def reader_and_solver(findings: Findings) -> Rectified:
-        givens: Any = read(findings.instances).argmax(-1) - 1
-        return once(Instance(givens), np.full_like(findings.intuition, BLANK), givens == BLANK)
+    def reader_and_solver(predictions: Predictions) -> Rectified:
+        givens: Any = read(predictions.instances).argmax(-1) - 1
+        return once(Instance(givens), np.full_like(predictions.intuition, BLANK), givens == BLANK)
 
-    def read_as_blank(findings: Findings) -> Detection:
-        reading: Any = findings.proposal.reading
-        return Detection((reading.argmax(-1) != findings.intuition + 1) & findings.flaggable)
+    def read_as_blank(predictions: Predictions) -> Detection:
+        reading: Any = predictions.proposal.reading
+        return Detection((reading.argmax(-1) != predictions.intuition + 1) & predictions.flaggable)
 
     return standard | {
         "default": Method("Reflection, default", default),

@@ -11,8 +11,8 @@ from jaxtyping import Array, PRNGKeyArray
 from ablrefl_jax.networks.bodies import CandidateBody, CellBody
 from ablrefl_jax.networks.images import SymbolReader, distort
 from ablrefl_jax.networks.model import Network
+from ablrefl_jax.networks.perception import as_instance, make_visual_network
 from ablrefl_jax.networks.proposal import Params, Proposal
-from ablrefl_jax.networks.visual_model import as_instance, make_visual_network
 from ablrefl_jax.reflection.perception import contrastive_loss, reading_loss
 from ablrefl_jax.rules.types import Instance, Rules
 from ablrefl_jax.solvers.knowledge import make_knowledge_base

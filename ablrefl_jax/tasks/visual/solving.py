@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from ablrefl_jax.constants import Status
+from ablrefl_jax.networks.perception import as_instance
 from ablrefl_jax.networks.proposal import Apply, Params
-from ablrefl_jax.networks.visual_model import as_instance
 from ablrefl_jax.reflection.flags import reflect
 from ablrefl_jax.reflection.rectification import Rectified
+from ablrefl_jax.reflection.solving import make_proposer, make_rectifier
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.budget import Meter
+from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.knowledge import make_knowledge_base
 from ablrefl_jax.solvers.readings import Read, likeliest_reading, reading_of
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.tasks.answer import Answer
 from ablrefl_jax.tasks.task import SolveOptions
-from ablrefl_jax.training.inference import make_proposer, make_rectifier
 
 MOST_CORRECTIONS = 6
 
@@ -65,7 +65,7 @@ def _as_read(reading: Any, once: Any) -> Read:
 def settle(solver: SatSolver, reading: Any, once: Rectified | None, seconds: float) -> Read:
     """One board's likeliest reading, from the result of the one call if there was one."""
     guess = None if once is None or once.status != Status.SOLVED else np.asarray(once.solution)
-    found = likeliest_reading(solver, reading, Meter(None, seconds), guess)
+    found = likeliest_reading(solver, reading, Budget(None, seconds), guess)
     calls = found.solver_calls + int(once.solver_calls if once else 0)
     return if_credible(reading, found._replace(solver_calls=calls))
 

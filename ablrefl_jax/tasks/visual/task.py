@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
+from ablrefl_jax.arrays import fingerprint, take
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.formats.board_pictures import read_board_images
-from ablrefl_jax.formats.idx import read_mnist
+from ablrefl_jax.evaluation.evaluator import evaluate
+from ablrefl_jax.formats.images.board_pictures import read_board_images
+from ablrefl_jax.formats.images.idx import read_mnist
 from ablrefl_jax.formats.lines import display_name
-from ablrefl_jax.formats.sudoku import Examples, read_sudoku
+from ablrefl_jax.formats.sudoku.reading import Puzzles, read_sudoku
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.solvers.knowledge import make_knowledge_base
 from ablrefl_jax.solvers.sat import SatSolver
@@ -33,9 +35,7 @@ from ablrefl_jax.tasks.visual.boards import board_sampler, draw_boards
 from ablrefl_jax.tasks.visual.controls import visual_methods
 from ablrefl_jax.tasks.visual.learning import init_params, make_step, network_for
 from ablrefl_jax.tasks.visual.solving import solve_boards
-from ablrefl_jax.training.arrays import fingerprint, take
 from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.evaluation import evaluate
 from ablrefl_jax.training.step import Batch
 
 TRAINING_BOARDS, TEST_BOARDS = 9_000, 1_000
@@ -49,7 +49,7 @@ class VisualSudoku:
         puzzles = _puzzles(source.examples, count, config.seed)
         if config.labels is not None and not 0 < config.labels <= len(puzzles.labels):
             raise InputError(f"labels must be from 1 to the {len(puzzles.labels):,} boards")
-        puzzles = Examples(*(x[: config.labels] for x in puzzles))
+        puzzles = Puzzles(*(x[: config.labels] for x in puzzles))
         boards = draw_boards(puzzles, digits, config.seed, _EMPTY_SHARE)
         if config.ungrounded:
             boards = boards._replace(labels=np.where(puzzles.givens == BLANK, boards.labels, BLANK))
@@ -103,7 +103,7 @@ def held_out_boards(source: Source, empty_blanks: bool = False) -> Batch:
     return draw_boards(puzzles, digits, TEST_SEED, empty_blanks).batch(slice(None))
 
 
-def _puzzles(path: str | None, count: int, seed: int) -> Examples:
+def _puzzles(path: str | None, count: int, seed: int) -> Puzzles:
     """The first `count` of a file, or new ones."""
     if path is None:
         return generate_sudoku(count, seed)

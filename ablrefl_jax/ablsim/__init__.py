@@ -1,0 +1,1 @@
+"""ABLSim: learning to perceive from final results alone."""

@@ -1,0 +1,1 @@
+"""Formulas in DIMACS CNF, with their weights."""

@@ -1,0 +1,1 @@
+"""Graph files and sets of them."""

@@ -1,0 +1,1 @@
+"""Pictures, and sets of labelled images."""

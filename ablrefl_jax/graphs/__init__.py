@@ -1,0 +1,1 @@
+"""All that is particular to cliques and independent sets."""

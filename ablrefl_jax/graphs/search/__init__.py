@@ -1,0 +1,1 @@
+"""Exact and local searches for a large set."""

@@ -1,1 +1,0 @@
-"""Local search for large sets of nodes, in pure JAX."""

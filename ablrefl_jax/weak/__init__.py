@@ -1,1 +1,0 @@
-"""Learning from final results alone: ABLSim (Huang et al. 2021), and its two controls."""
