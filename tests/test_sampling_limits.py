@@ -109,11 +109,11 @@ def test_compiled_loops_stop_when_time_is_up(ticking):
 @pytest.mark.parametrize("rules", [cnf_rules(8, DENSE), COLOURS], ids=["bits", "values"])
 def test_pausing_changes_no_sample(monkeypatch, rules):
     monkeypatch.setattr(timed, "_SHORT_SLICE", 0)
-    logits, meter = np.zeros(rules.domains.shape), Budget(None, None)
+    logits, budget = np.zeros(rules.domains.shape), Budget(None, None)
     samples, status = jax.device_get(ar.partial_rejection(rules, logits, KEY, 64, 5))
-    starts = timed.compile_resampling(rules, logits, 64, exact=True)(KEY, 5, meter)
+    starts = timed.compile_resampling(rules, logits, 64, exact=True)(KEY, 5, budget)
     assert np.array_equal(starts, samples[status == ar.Status.SOLVED])
-    ends = timed.compile_sweeps(rules, logits, len(starts))(KEY, starts, meter)
+    ends = timed.compile_sweeps(rules, logits, len(starts))(KEY, starts, budget)
     assert np.array_equal(ends, gibbs(rules, logits, KEY, starts).samples)
 
 

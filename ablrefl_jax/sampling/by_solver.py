@@ -34,33 +34,33 @@ class Projection:
         with Minisat22(bootstrap_with=self._clauses) as solver:
             yield solver
 
-    def is_satisfiable(self, meter: Budget) -> bool:
+    def is_satisfiable(self, budget: Budget) -> bool:
         with self.solver() as solver:
-            return _holds(solver, [], meter)
+            return _holds(solver, [], budget)
 
-    def enumerate(self, most: int, meter: Budget) -> Rows | None:
+    def enumerate(self, most: int, budget: Budget) -> Rows | None:
         """All of them, in order, with 0 for the free variables; None if more than `most`."""
         found: list[Row] = []
         with self.solver() as solver:
-            while _holds(solver, [], meter):
+            while _holds(solver, [], budget):
                 if len(found) == most:
                     return None
                 found.append(self._solution(solver)[self._over].astype(np.int16) * ~self.free)
                 solver.add_clause((-self._firsts - found[-1])[~self.free].tolist())
         return np.unique(np.reshape(found, (len(found), len(self._over))), axis=0)
 
-    def completable(self, rows: Rows, meter: Budget) -> Iterator[Rows]:
+    def completable(self, rows: Rows, budget: Budget) -> Iterator[Rows]:
         """Those of `rows` that are part of a solution, one at a time.
 
         A row that is hard to decide ends them: to pass over it would favour the easy ones.
         """
         with self.solver() as solver:
             for row in rows:
-                if _holds(solver, (self._firsts + row).tolist(), meter):
+                if _holds(solver, (self._firsts + row).tolist(), budget):
                     yield row[None]
 
     def solutions_near(
-        self, rows: Rows, generator: np.random.Generator, meter: Budget
+        self, rows: Rows, generator: np.random.Generator, budget: Budget
     ) -> Iterator[Row]:
         """A whole solution for each row, if the rules have any.
 
@@ -70,8 +70,8 @@ class Projection:
             for row in rows:
                 kept = generator.permutation(self._firsts + row).tolist()
                 for tries in itertools.count():
-                    check_time(meter)
-                    one_try = Budget(_CONFLICTS_A_TRY, meter.seconds_left) if kept else meter
+                    check_time(budget)
+                    one_try = Budget(_CONFLICTS_A_TRY, budget.seconds_left) if kept else budget
                     verdict = search(solver, kept, one_try)
                     if verdict:
                         break
@@ -81,7 +81,7 @@ class Projection:
                     kept = kept[: len(kept) // 2] if verdict is None or tries > _TRIES else kept
                 yield self._solution(solver)
 
-    def determines_the_rest(self, meter: Budget) -> bool:
+    def determines_the_rest(self, budget: Budget) -> bool:
         """Padoa's test: no two solutions agree on these and differ on a constrained variable."""
         rules, shift = self._rules, self._booleans
         rest = np.setdiff1d(np.asarray(rules.term_literal) // rules.num_values, self._over)
@@ -99,14 +99,14 @@ class Projection:
             for x in compared:  # Boolean x + 2 shift says that the two differ at x
                 solver.append_formula([[-x - 2 * shift, x], [-x - 2 * shift, -x - shift]])
             solver.add_clause([x + 2 * shift for x in compared])
-            return not _holds(solver, [], meter)
+            return not _holds(solver, [], budget)
 
     def _solution(self, solver: Any) -> Row:
         return assignment_of(solver.get_model(), self._rules.domains.shape)
 
 
-def _holds(solver: Any, assumptions: list[int], meter: Budget) -> bool:
-    verdict = search(solver, assumptions, meter)
+def _holds(solver: Any, assumptions: list[int], budget: Budget) -> bool:
+    verdict = search(solver, assumptions, budget)
     if verdict is None:
         raise OutOfTime
     return verdict

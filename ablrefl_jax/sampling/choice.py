@@ -115,13 +115,13 @@ def plan_sampling(
     time_limit: float,
 ) -> Plan:
     """Each method gets a trial of a fixed size, so the clock matters only if time runs out."""
-    methods, meter = _Methods(rules, logits, over, seed), Budget(None, time_limit)
+    methods, budget = _Methods(rules, logits, over, seed), Budget(None, time_limit)
     with suppress(OutOfTime):
-        if not methods.projection.is_satisfiable(meter):
+        if not methods.projection.is_satisfiable(budget):
             return Plan(Status.INFEASIBLE, exact=True)
         if approximate:
-            return Plan(Status.SOLVED, "NELSON with Gibbs sweeps", False, methods.chains(meter))
-        extremal = is_extremal(methods.rules, meter.part(0.25))
+            return Plan(Status.SOLVED, "NELSON with Gibbs sweeps", False, methods.chains(budget))
+        extremal = is_extremal(methods.rules, budget.part(0.25))
         trials: list[tuple[str, Callable[[Budget], Block | None]]] = [
             ("NELSON", lambda x: methods.resampling(x, general=False) if extremal else None),
             ("enumeration", functools.partial(methods.enumeration, _FEW)),
@@ -130,9 +130,9 @@ def plan_sampling(
             ("enumeration", functools.partial(methods.enumeration, _MANY)),
         ]
         for place, (name, trial) in enumerate(trials, 1):
-            check_time(meter)
+            check_time(budget)
             with suppress(OutOfTime):
-                if block := trial(meter.part(1 if place == len(trials) else 0.5)):
+                if block := trial(budget.part(1 if place == len(trials) else 0.5)):
                     return Plan(Status.SOLVED, name, True, block)
     return Plan(Status.UNKNOWN)
 
@@ -154,8 +154,8 @@ class _Methods:
         size = len(rules.term_weight) + rules.domains.size
         self.size = 32 * int(np.clip(_TERMS_A_BLOCK // size // 32, 1, 32))
 
-    def enumeration(self, most: int, meter: Budget) -> Block | None:
-        rows = self.projection.enumerate(min(most, _MOST_CELLS // (len(self.over) + 1)), meter)
+    def enumeration(self, most: int, budget: Budget) -> Block | None:
+        rows = self.projection.enumerate(min(most, _MOST_CELLS // (len(self.over) + 1)), budget)
         if rows is None:
             return None
         free = self.projection.free
@@ -168,69 +168,69 @@ class _Methods:
 
         return block
 
-    def resampling(self, meter: Budget, general: bool) -> Block | None:
+    def resampling(self, budget: Budget, general: bool) -> Block | None:
         """Partial rejection if `general`, and else NELSON."""
-        if not self.projection.determines_the_rest(meter):
+        if not self.projection.determines_the_rest(budget):
             return None
-        draw = self._tried(meter, general, patient=not general)
+        draw = self._tried(budget, general, patient=not general)
         if draw is None:
             return None
-        return lambda number, meter: [draw(number, meter)[:, self.over]]
+        return lambda number, budget: [draw(number, budget)[:, self.over]]
 
-    def rejection(self, meter: Budget) -> Block | None:
+    def rejection(self, budget: Budget) -> Block | None:
         """Draw the variables apart, and keep what the solver can complete."""
 
-        def block(number: int, meter: Budget) -> Iterator[Rows]:
+        def block(number: int, budget: Budget) -> Iterator[Rows]:
             rows = self._independent(self._generator(number), _TRIALS * self.size // 1024)
-            return self.projection.completable(rows, meter)
+            return self.projection.completable(rows, budget)
 
         # The trial decides a whole block, so it passes only where hard draws are rare.
-        first = list(block(0, meter))
+        first = list(block(0, budget))
         if len(first) < _LEAST_ACCEPTED:
             return None
-        return lambda number, meter: block(number, meter) if number else first
+        return lambda number, budget: block(number, budget) if number else first
 
-    def chains(self, meter: Budget) -> Block:
-        draw = self._tried(meter.part(0.5), general=False, patient=False)
+    def chains(self, budget: Budget) -> Block:
+        draw = self._tried(budget.part(0.5), general=False, patient=False)
         walk = compile_sweeps(self.rules, self.logits, self.size if draw else _CHAINS)
 
-        def ends(number: int, starts: Solutions, meter: Budget) -> Rows:
+        def ends(number: int, starts: Solutions, budget: Budget) -> Rows:
             key = jax.random.fold_in(self._key(number), _ROUNDS[-1] + 1)  # that of no round
-            return walk(key, starts, meter)[:, self.over]
+            return walk(key, starts, budget)[:, self.over]
 
-        def from_solver(number: int, meter: Budget) -> Iterator[Rows]:
+        def from_solver(number: int, budget: Budget) -> Iterator[Rows]:
             generator, starts, given = self._generator(number), [], 0
             wishes = self._independent(generator, _CHAINS)
-            for start in self.projection.solutions_near(wishes, generator, meter):
+            for start in self.projection.solutions_near(wishes, generator, budget):
                 starts.append(start)
-                if len(starts) == _CHAINS or meter.spent > 0.25:  # a slow solver still progresses
-                    yield ends(number, np.stack(starts), meter)[given:]
+                if len(starts) == _CHAINS or budget.spent > 0.25:  # a slow solver still progresses
+                    yield ends(number, np.stack(starts), budget)[given:]
                     given = len(starts)
 
-        def from_nelson(number: int, meter: Budget) -> Iterator[Rows]:
-            if draw and len(starts := draw(number, meter)):
-                yield ends(number, starts, meter)
+        def from_nelson(number: int, budget: Budget) -> Iterator[Rows]:
+            if draw and len(starts := draw(number, budget)):
+                yield ends(number, starts, budget)
 
         return from_nelson if draw else from_solver
 
     def _tried(
-        self, meter: Budget, general: bool, patient: bool
+        self, budget: Budget, general: bool, patient: bool
     ) -> Callable[[int, Budget], Solutions] | None:
         """Resample with ever more rounds, until most samples finish; None if too few do."""
-        with meter.paused():
+        with budget.paused():
             run = compile_resampling(self.rules, self.logits, self.size, exact=general)
         enough, first = 0, np.zeros((0, self.rules.num_variables), np.int32)
         with suppress(OutOfTime):
             for rounds in _ROUNDS:
-                started = meter.elapsed
-                enough, first = rounds, run(self._key(0), rounds, meter)
+                started = budget.elapsed
+                enough, first = rounds, run(self._key(0), rounds, budget)
                 hopeless = not len(first) and not patient and rounds >= _FAIR_ROUNDS
-                too_slow = 4 * (meter.elapsed - started) > meter.seconds_left
+                too_slow = 4 * (budget.elapsed - started) > budget.seconds_left
                 if 2 * len(first) >= self.size or hopeless or too_slow:
                     break
         if len(first) < _LEAST_FINISHED * self.size:
             return None
-        return lambda number, meter: run(self._key(number), enough, meter) if number else first
+        return lambda number, budget: run(self._key(number), enough, budget) if number else first
 
     def _independent(self, generator: np.random.Generator, count: int) -> Rows:
         own: Float[np.ndarray, "over values"] = self.logits[self.over]

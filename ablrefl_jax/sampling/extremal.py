@@ -9,11 +9,11 @@ from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Budget
 
 
-def is_extremal(rules: Rules, meter: Budget | None = None) -> bool:
+def is_extremal(rules: Rules, budget: Budget | None = None) -> bool:
     """Whether it is shown that no two constraints that share a variable can be broken together.
 
     The proof is a shared variable whose value cannot suit both breaches. For clauses that misses
-    nothing, unless `meter` runs out first.
+    nothing, unless `budget` runs out first.
     """
     domains, lower, upper = map(np.asarray, (rules.domains, rules.lower, rules.upper))
     gains: dict[int, dict[int, np.ndarray]] = defaultdict(dict)
@@ -39,11 +39,11 @@ def is_extremal(rules: Rules, meter: Budget | None = None) -> bool:
         return dict(zip(gains[constraint], values, strict=True))
 
     for constraint, variables in gains.items():
-        if meter and meter.exhausted:
+        if budget and budget.exhausted:
             return False
         one = breaking_values(constraint)
         for later in {x for variable in variables for x in sharing[variable] if x > constraint}:
             fewer, more = sorted((one, breaking_values(later)), key=len)
-            if all(fewer[x] & more[x] for x in fewer if x in more) or (meter and meter.exhausted):
+            if all(fewer[x] & more[x] for x in fewer if x in more) or (budget and budget.exhausted):
                 return False
     return True

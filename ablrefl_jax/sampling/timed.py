@@ -30,14 +30,14 @@ Solutions = Int[np.ndarray, "samples variables"]
 def compile_resampling(
     rules: Rules, logits: Logits, count: int, exact: bool
 ) -> Callable[[PRNGKeyArray, int, Budget], Solutions]:
-    """`(key, max_rounds, meter)` to those of `count` samples that finish."""
+    """`(key, max_rounds, budget)` to those of `count` samples that finish."""
     return _compile(rules, logits, count, before_resampling, partial(resample, exact=exact))
 
 
 def compile_sweeps(
     rules: Rules, logits: Logits, count: int
 ) -> Callable[[PRNGKeyArray, Solutions, Budget], Solutions]:
-    """`(key, starts, meter)` to the ends of up to `count` chains. No chain depends on another."""
+    """`(key, starts, budget)` to the ends of up to `count` chains. No chain depends on another."""
 
     def begin(layout: Layout, starts: Any) -> Progress:
         return before_sweeping(layout.pack(starts))
@@ -45,8 +45,8 @@ def compile_sweeps(
     shape = count, rules.num_variables
     run = _compile(rules, logits, count, begin, partial(sweep, rules), np.zeros(shape, np.int32))
 
-    def walk(key: PRNGKeyArray, starts: Solutions, meter: Budget) -> Solutions:
-        return run(key, SWEEPS, meter, np.resize(starts, shape).astype(np.int32))[: len(starts)]
+    def walk(key: PRNGKeyArray, starts: Solutions, budget: Budget) -> Solutions:
+        return run(key, SWEEPS, budget, np.resize(starts, shape).astype(np.int32))[: len(starts)]
 
     return walk
 
@@ -70,15 +70,15 @@ def _compile(
     example = first(*examples)
     go_on, last = compiled(advance, jax.random.key(0), 0, example), compiled(checked, example.state)
 
-    def run(key: PRNGKeyArray, most: int, meter: Budget, *inputs: np.ndarray) -> Solutions:
+    def run(key: PRNGKeyArray, most: int, budget: Budget, *inputs: np.ndarray) -> Solutions:
         now, passes = first(*inputs), 2
         while True:
-            check_time(meter)
-            started = meter.elapsed
+            check_time(budget)
+            started = budget.elapsed
             now = go_on(key, most, now._replace(passes=np.int32(passes)))
             if int(now.passes) > 0:
                 samples, status = jax.device_get(last(now.state))
                 return samples[status == Status.SOLVED]
-            passes *= 4 if meter.elapsed - started < _SHORT_SLICE else 1
+            passes *= 4 if budget.elapsed - started < _SHORT_SLICE else 1
 
     return run

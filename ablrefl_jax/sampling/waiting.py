@@ -19,6 +19,6 @@ class Patience(Budget):
         self._started = time.monotonic()
 
 
-def check_time(meter: Budget) -> None:
-    if meter.exhausted:
+def check_time(budget: Budget) -> None:
+    if budget.exhausted:
         raise OutOfTime

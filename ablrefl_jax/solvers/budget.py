@@ -62,7 +62,7 @@ class Budget:
             self._whole.charge(work)
 
     def part(self, share: float, most_seconds: float = math.inf) -> "Budget":
-        """A meter for a share of what is left, which charges this one too."""
+        """A budget for a share of what is left, which charges this one too."""
         part = Budget(share * self.work_left, min(share * self.seconds_left, most_seconds))
         part._whole = self
         return part
@@ -72,7 +72,7 @@ class Budget:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Time spent in this block is not counted, here or by a meter that this is part of."""
+        """Time spent in this block is not counted, here or by a budget that this is part of."""
         began = time.monotonic()
         with self._whole.paused() if self._whole else nullcontext():
             yield

@@ -44,23 +44,23 @@ def make_explainer(
     encoded = functools.cache(lambda: encode(rules))
 
     def explain(givens: Int[np.ndarray, "variables"], seconds: float | None = None) -> Conflict:
-        cnf, meter = encoded(), Budget(None, seconds)
+        cnf, budget = encoded(), Budget(None, seconds)
         facts = booleans_of(np.asarray(givens), rules.num_values)
         switches = [cnf.num_booleans + 1 + group for group in range(len(cnf.groups))]
         with Minisat22(bootstrap_with=cnf.structure) as solver:
             for switch, clauses in zip(switches, cnf.groups, strict=True):
                 solver.append_formula((*clause, -switch) for clause in clauses)
-            if search(solver, switches + facts, meter):
+            if search(solver, switches + facts, budget):
                 raise ValueError(_NO_CONFLICT)
             clash = set()
             for switch in switches:
-                if search(solver, [switch, *facts], meter) is False:
-                    clash.update(_shrink(solver, [switch, *facts], meter))
+                if search(solver, [switch, *facts], budget) is False:
+                    clash.update(_shrink(solver, [switch, *facts], budget))
             # Shrinking finds a minimal set but seldom the smallest, so try the pairs first.
             pairs = itertools.islice(itertools.combinations(switches, 2), _MOST_PAIRS)
-            half = meter.part(0.5)
+            half = budget.part(0.5)
             clashing = (x for x in pairs if search(solver, [*x, *facts], half) is False)
-            found = sorted(clash or _shrink(solver, [*next(clashing, switches), *facts], meter))
+            found = sorted(clash or _shrink(solver, [*next(clashing, switches), *facts], budget))
         return Conflict(
             positions=[(x - 1) // rules.num_values for x in found if x <= cnf.num_booleans],
             rules=[rules.group_names[x - switches[0]] for x in found if x > cnf.num_booleans],
@@ -113,12 +113,12 @@ def _by_cp_sat(
     return Conflict(positions.tolist(), [rules.group_names[group] for group in groups])
 
 
-def _shrink(solver: Any, assumptions: list[int], meter: Budget) -> list[int]:
+def _shrink(solver: Any, assumptions: list[int], budget: Budget) -> list[int]:
     """Drop each of the unsatisfiable `assumptions` without which the rest still clash."""
     needed = assumptions
     for candidate in assumptions:
         rest = [x for x in needed if x != candidate]
-        if candidate in needed and search(solver, rest, meter) is False:
+        if candidate in needed and search(solver, rest, budget) is False:
             core = set(solver.get_core() or [])
             needed = [x for x in rest if x in core]
     return needed

@@ -50,9 +50,9 @@ class CpSatSolver:
     ) -> Abduction:
         rules = self._rules
 
-        def answer(row: int, meter: Budget) -> RowAnswer:
+        def answer(row: int, budget: Budget) -> RowAnswer:
             fixed = np.where(givens[row] == BLANK, kept[row], givens[row])
-            found = optimise(with_fixed(rules, fixed), meter)
+            found = optimise(with_fixed(rules, fixed), budget)
             if found.solution is not None:
                 return found.status if rules.objective.any() else Status.SOLVED, found.solution, []
             guessed = (givens[row] == BLANK) & (kept[row] != BLANK)
@@ -67,7 +67,7 @@ def with_fixed(rules: Rules, fixed: Row) -> Rules:
     return dataclasses.replace(rules, domains=rules.domains & allowed)
 
 
-def optimise(rules: Rules, meter: Budget, start: Row | None = None, **parameters: Any) -> Optimum:
+def optimise(rules: Rules, budget: Budget, start: Row | None = None, **parameters: Any) -> Optimum:
     """The best solution found within the budget, whose work is CP-SAT's deterministic time.
 
     `start` is a solution to improve on. `parameters` are CP-SAT's own; its one worker by default
@@ -76,7 +76,7 @@ def optimise(rules: Rules, meter: Budget, start: Row | None = None, **parameters
     model = cp_model.CpModel()
     literals = _literals(model, rules)
     for _ in _add_constraints(model, rules, literals):
-        if meter.exhausted:  # a large model takes seconds to state
+        if budget.exhausted:  # a large model takes seconds to state
             return Optimum(Status.UNKNOWN)
     gains = np.ravel(rules.objective)
     paying = np.flatnonzero(gains)
@@ -91,13 +91,13 @@ def optimise(rules: Rules, meter: Budget, start: Row | None = None, **parameters
 
     solver = cp_model.CpSolver()
     # CP-SAT's own handler would remove Python's, or abort the process from another thread.
-    fixed = {"catch_sigint_signal": False, "max_time_in_seconds": meter.seconds_left}
-    fixed["max_deterministic_time"] = meter.work_left
+    fixed = {"catch_sigint_signal": False, "max_time_in_seconds": budget.seconds_left}
+    fixed["max_deterministic_time"] = budget.work_left
     for name, value in {"num_workers": 1, **parameters, **fixed}.items():
         setattr(solver.parameters, name, value)
-    with _stopping(solver, meter):
+    with _stopping(solver, budget):
         verdict = solver.solve(model)
-    meter.charge(solver.deterministic_time)
+    budget.charge(solver.deterministic_time)
     if verdict == cp_model.INFEASIBLE:
         return Optimum(Status.INFEASIBLE)
     if verdict not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
@@ -141,13 +141,13 @@ def _add_constraints(model: cp_model.CpModel, rules: Rules, literals: list[Any])
 
 
 @contextmanager
-def _stopping(solver: cp_model.CpSolver, meter: Budget) -> Iterator[None]:
-    """End the solver's search soon after the meter is stopped."""
+def _stopping(solver: cp_model.CpSolver, budget: Budget) -> Iterator[None]:
+    """End the solver's search soon after the budget is stopped."""
     done = threading.Event()
 
     def watch() -> None:
         while not done.wait(0.02):
-            if meter.stopped:
+            if budget.stopped:
                 solver.stop_search()
 
     threading.Thread(target=watch, daemon=True).start()

@@ -15,8 +15,8 @@ from ablrefl_jax.solvers.cpsat import Row, optimise, with_fixed
 Indices = Int[np.ndarray, "some"]
 
 
-def find_clash(rules: Rules, givens: Row, meter: Budget) -> tuple[Indices, Indices] | None:
-    """Given positions and groups that clash, as few as the meter allows; None if none do."""
+def find_clash(rules: Rules, givens: Row, budget: Budget) -> tuple[Indices, Indices] | None:
+    """Given positions and groups that clash, as few as the budget allows; None if none do."""
     rules = jax.tree.map(np.asarray, rules)
 
     def status(positions: Indices, groups: Indices) -> Status:
@@ -24,22 +24,22 @@ def find_clash(rules: Rules, givens: Row, meter: Budget) -> tuple[Indices, Indic
         fixed[positions] = givens[positions]
         # The models are small and many, so presolving them would take most of the time.
         part = with_fixed(_only(rules, groups), fixed)
-        return optimise(part, meter, cp_model_presolve=False).status
+        return optimise(part, budget, cp_model_presolve=False).status
 
     positions, groups = np.flatnonzero(givens != BLANK), np.arange(len(rules.group_names))
     if status(positions, groups) in (Status.SOLVED, Status.OPTIMAL):
         return None
-    groups = _needed(groups, lambda rest: status(positions, rest) == Status.INFEASIBLE, meter)
-    positions = _needed(positions, lambda rest: status(rest, groups) == Status.INFEASIBLE, meter)
+    groups = _needed(groups, lambda rest: status(positions, rest) == Status.INFEASIBLE, budget)
+    positions = _needed(positions, lambda rest: status(rest, groups) == Status.INFEASIBLE, budget)
     return positions, groups
 
 
-def _needed(items: Indices, clashes: Callable[[Indices], bool], meter: Budget) -> Indices:
+def _needed(items: Indices, clashes: Callable[[Indices], bool], budget: Budget) -> Indices:
     """Drop ever shorter runs of the items, wherever the rest still clash."""
     length = len(items)
     while length:
         for start in reversed(range(0, len(items), length)):
-            if meter.exhausted:
+            if budget.exhausted:
                 return items
             rest = np.delete(items, slice(start, start + length))
             items = rest if clashes(rest) else items

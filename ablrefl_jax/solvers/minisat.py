@@ -68,30 +68,32 @@ class MiniSat:
         self._drop_kept()
 
     def answer(
-        self, givens: Row, kept: Row, meter: Budget, only_unique: bool, reproducible: bool
+        self, givens: Row, kept: Row, budget: Budget, only_unique: bool, reproducible: bool
     ) -> RowAnswer:
         """One query of a `Solver`. If `reproducible`, no earlier query affects the answer."""
         self._queries += 1
         kept = np.where(givens == BLANK, kept, BLANK)
-        worthwhile = self._queries > _QUERIES_BEFORE_KEEPING and meter.work_left >= _AMPLE_CONFLICTS
+        worthwhile = (
+            self._queries > _QUERIES_BEFORE_KEEPING and budget.work_left >= _AMPLE_CONFLICTS
+        )
         if worthwhile and self._in_range(np.concatenate([givens, kept])):
-            quick = self._ask_kept(givens, kept, meter, only_unique, reproducible)
+            quick = self._ask_kept(givens, kept, budget, only_unique, reproducible)
             if quick is not None:
                 return quick
-        status, solutions, core = self.complete(givens, kept, meter, 1 + only_unique)
+        status, solutions, core = self.complete(givens, kept, budget, 1 + only_unique)
         if status == Status.SOLVED and len(solutions) == 1:
             return status, solutions[0], core
         return Status.UNKNOWN if solutions else status, BLANK, core
 
     def _ask_kept(
-        self, givens: Row, kept: Row, meter: Budget, only_unique: bool, reproducible: bool
+        self, givens: Row, kept: Row, budget: Budget, only_unique: bool, reproducible: bool
     ) -> RowAnswer | None:
         """None if a new solver must answer. Its few conflicts are not charged."""
-        if meter.exhausted or self._has_empty_clause:
+        if budget.exhausted or self._has_empty_clause:
             return None
         if self._kept is None or self._uses == _QUERIES_A_KEPT_SOLVER:
             self._drop_kept()
-            with meter.paused():
+            with budget.paused():
                 self._kept = self._load()
             self._kept.append_formula([unit] for unit in self._units)
         self._uses += 1
@@ -128,7 +130,7 @@ class MiniSat:
             self._kept.delete()
         self._kept, self._uses = None, 0
 
-    def complete(self, givens: Row, kept: Row, meter: Budget, most: int = 1) -> Completions:
+    def complete(self, givens: Row, kept: Row, budget: Budget, most: int = 1) -> Completions:
         """Up to `most` solutions, from a new solver that holds just the clauses left open.
 
         SOLVED with fewer means that there are no more.
@@ -151,7 +153,7 @@ class MiniSat:
         core, solutions = [guess for guess in guesses if truth[guess] < 0], []
         if not core:
             with Minisat22(bootstrap_with=self._open_clauses(truth)) as solver:
-                while verdict := search(solver, [g for g in guesses if not truth[g]], meter):
+                while verdict := search(solver, [g for g in guesses if not truth[g]], budget):
                     model, whole = np.array(solver.get_model(), int), truth.copy()
                     whole[model[truth[model] == 0]] = 1
                     solutions.append(self._values(whole).argmax(-1))
@@ -199,22 +201,22 @@ class MiniSat:
                 yield from ([x for x in clause if is_open[x]] for clause in clauses)
 
 
-def search(solver: Any, assumptions: list[int], meter: Budget) -> bool | None:
-    """MiniSAT's verdict under `assumptions`; None once the meter, counting conflicts, runs out.
+def search(solver: Any, assumptions: list[int], budget: Budget) -> bool | None:
+    """MiniSAT's verdict under `assumptions`; None once the budget, counting conflicts, runs out.
 
     Each call of MiniSAT resets its restarts and its limit on learnt clauses, so a search in slices
     may never end. After a quick try, which needs no thread, there is one call.
     """
-    if meter.exhausted:
+    if budget.exhausted:
         return None
-    verdict = _charged(solver, assumptions, min(meter.work_left, _QUICK_CONFLICTS), meter)
-    if verdict is not None or meter.exhausted:
+    verdict = _charged(solver, assumptions, min(budget.work_left, _QUICK_CONFLICTS), budget)
+    if verdict is not None or budget.exhausted:
         return verdict
     try:
         with ThreadPoolExecutor(1) as pool:
-            call = pool.submit(_charged, solver, assumptions, meter.work_left, meter)
+            call = pool.submit(_charged, solver, assumptions, budget.work_left, budget)
             try:
-                while not meter.exhausted and not wait([call], 0.01).done:
+                while not budget.exhausted and not wait([call], 0.01).done:
                     pass
             finally:  # on Ctrl-C too
                 solver.interrupt()
@@ -223,10 +225,10 @@ def search(solver: Any, assumptions: list[int], meter: Budget) -> bool | None:
         solver.clear_interrupt()
 
 
-def _charged(solver: Any, assumptions: list[int], conflicts: float, meter: Budget) -> bool | None:
+def _charged(solver: Any, assumptions: list[int], conflicts: float, budget: Budget) -> bool | None:
     before = solver.accum_stats()["conflicts"]
     verdict = _solve(solver, assumptions, conflicts)
-    meter.charge(solver.accum_stats()["conflicts"] - before)
+    budget.charge(solver.accum_stats()["conflicts"] - before)
     return verdict
 
 

@@ -49,15 +49,15 @@ class PrologSolver:
         kept: Int[np.ndarray, "batch variables"],
         budget: Float[np.ndarray, "batch"],
     ) -> Abduction:
-        def answer(row: int, meter: Budget) -> RowAnswer:
+        def answer(row: int, budget: Budget) -> RowAnswer:
             guessed = (givens[row] == BLANK) & (kept[row] != BLANK)
-            with meter.paused():
+            with budget.paused():
                 process = self._idle.borrow(self._start)
-            limits = min(meter.work_left, _NO_LIMIT), min(1000 * meter.seconds_left, 10**9)
+            limits = min(budget.work_left, _NO_LIMIT), min(1000 * budget.seconds_left, 10**9)
             fixed = np.where(guessed, kept[row], givens[row]).tolist()
             status, inferences, solution = _exchange(process, [fixed, *map(math.ceil, limits)])
             self._idle.put(process)
-            meter.charge(inferences)
+            budget.charge(inferences)
             core = np.flatnonzero(guessed & (status == Status.INFEASIBLE))
             return Status(status), solution if status == Status.SOLVED else BLANK, core
 

@@ -21,18 +21,18 @@ RowAnswer = tuple[Status, Any, Any]
 
 def answer_rows(
     answer: Callable[[int, Budget], RowAnswer],
-    budget: Float[np.ndarray, "batch"],
+    shares: Float[np.ndarray, "batch"],
     num_variables: int,
     limits: tuple[float | None, float | None],
     head_start: float = 0.0,
     threads: int | None = None,
 ) -> Abduction:
-    """Call `answer(row, meter)` for each row that has a budget: a share of the `Budget` limits.
+    """Call `answer(row, budget)` for each row that has a share of the `Budget` limits.
 
     One thread has `head_start` seconds before the others, by default one a core, join it.
     """
-    answers = unanswered(len(budget), num_variables)
-    rows = np.flatnonzero(budget > 0).tolist()
+    answers = unanswered(len(shares), num_variables)
+    rows = np.flatnonzero(shares > 0).tolist()
     pending, finished = iter(rows), threading.Event()
 
     def work(delay: float) -> None:
@@ -42,10 +42,10 @@ def answer_rows(
         for row in pending:
             with _cores():  # before the clock starts
                 raise_if_cancelled()
-                meter = Budget(*limits, cancellation)
-                status, solution, core = answer(row, meter.part(float(budget[row])))
+                budget = Budget(*limits, cancellation)
+                status, solution, core = answer(row, budget.part(float(shares[row])))
             answers.status[row], answers.solution[row] = status, solution
-            answers.core[row, core], answers.spent[row] = True, meter.spent
+            answers.core[row, core], answers.spent[row] = True, budget.spent
         finished.set()
 
     # Never on the main thread, where MiniSAT would take over the SIGINT handler.

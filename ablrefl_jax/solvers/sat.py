@@ -69,19 +69,19 @@ class SatSolver:
         ran_out = (answers.status == Status.UNKNOWN) & (answers.spent >= np.float32(budget))
         return answers._replace(spent=answers.spent * (has_core | ran_out))
 
-    def _answer_all(self, givens: np.ndarray, kept: np.ndarray, budget: np.ndarray) -> Abduction:
-        if np.count_nonzero(budget) >= _ROWS_FOR_PROCESSES and usable_cores() > 1:
+    def _answer_all(self, givens: np.ndarray, kept: np.ndarray, shares: np.ndarray) -> Abduction:
+        if np.count_nonzero(shares) >= _ROWS_FOR_PROCESSES and usable_cores() > 1:
             settings = *self._limits, *self._options
-            return answer_in_processes(self._formula, settings, givens, kept, budget)
+            return answer_in_processes(self._formula, settings, givens, kept, shares)
 
-        def answer(row: int, meter: Budget) -> RowAnswer:
-            return self._ask(lambda own: own.answer(givens[row], kept[row], meter, *self._options))
+        def answer(row: int, budget: Budget) -> RowAnswer:
+            return self._ask(lambda own: own.answer(givens[row], kept[row], budget, *self._options))
 
-        return answer_rows(answer, budget, givens.shape[1], self._limits, _HEAD_START)
+        return answer_rows(answer, shares, givens.shape[1], self._limits, _HEAD_START)
 
-    def complete(self, givens: Row, kept: Row, meter: Budget, most: int = 1) -> Completions:
+    def complete(self, givens: Row, kept: Row, budget: Budget, most: int = 1) -> Completions:
         """One query, for up to `most` solutions. SOLVED with fewer means that there are no more."""
-        return self._ask(lambda own: own.complete(givens, kept, meter, most))
+        return self._ask(lambda own: own.complete(givens, kept, budget, most))
 
     def _ask(self, query: Callable[[MiniSat], R]) -> R:
         own = self._idle.borrow(partial(MiniSat, self._formula))

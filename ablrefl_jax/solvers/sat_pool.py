@@ -71,7 +71,7 @@ def _pool(process_id: int) -> tuple[ThreadPoolExecutor, SolverPool]:
 def answer_in_processes(
     formula: Formula, settings: Sequence[float], *queries: np.ndarray
 ) -> Abduction:
-    """The answers to `givens, kept, budget`. `settings` are those that `serve` reads."""
+    """The answers to `givens, kept, shares`. `settings` are those that `serve` reads."""
     (threads, idle), busy, abandoned = _pool(os.getpid()), set(), False
 
     def ask(rows: slice) -> list[np.ndarray]:
@@ -85,7 +85,7 @@ def answer_in_processes(
         idle.put(worker)
         return answers
 
-    calls = [threads.submit(ask, rows) for rows in _shares(len(queries[0]))]
+    calls = [threads.submit(ask, rows) for rows in _chunks(len(queries[0]))]
     try:
         while wait(calls, 0.05, FIRST_EXCEPTION).not_done:
             raise_if_cancelled()
@@ -101,11 +101,11 @@ def answer_in_processes(
         raise
 
 
-def _shares(count: int) -> list[slice]:
+def _chunks(count: int) -> list[slice]:
     """Ever smaller ones, so that the cores finish together."""
-    shares, start = [], 0
+    chunks, start = [], 0
     while start < count:
         size = int(np.clip((count - start) // (2 * usable_cores()), *_ROWS_A_MESSAGE))
-        shares.append(slice(start, start + size))
+        chunks.append(slice(start, start + size))
         start += size
-    return shares
+    return chunks

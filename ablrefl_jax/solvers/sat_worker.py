@@ -40,21 +40,21 @@ def receive(stream: IO[bytes]) -> list[np.ndarray]:
 
 
 def serve() -> None:
-    """A request is `givens, kept, budget, settings`, and then the formula if that is a new one."""
+    """A request is `givens, kept, shares, settings`, and then the formula if that is a new one."""
     solver: Any = None
 
     def reply(request: list[np.ndarray]) -> None:
         nonlocal solver
         try:
-            givens, kept, budget, settings, *formula = request
+            givens, kept, shares, settings, *formula = request
             solver = MiniSat(Formula(*formula)) if formula else solver
             conflicts, seconds, only_unique, reproducible = settings.tolist()
 
-            def answer(row: int, meter: Budget) -> RowAnswer:
+            def answer(row: int, budget: Budget) -> RowAnswer:
                 options = bool(only_unique), bool(reproducible)
-                return solver.answer(givens[row], kept[row], meter, *options)
+                return solver.answer(givens[row], kept[row], budget, *options)
 
-            answers = answer_rows(answer, budget, givens.shape[1], (conflicts, seconds), threads=1)
+            answers = answer_rows(answer, shares, givens.shape[1], (conflicts, seconds), threads=1)
             send(sys.stdout.buffer, answers)
         except BrokenPipeError:
             os._exit(0)
