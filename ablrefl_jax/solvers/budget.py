@@ -24,10 +24,9 @@ class Budget:
     ) -> None:
         self._work = math.inf if work is None else work
         self._seconds = math.inf if seconds is None else seconds
-        self._stop = stop
+        self._stop = Cancellation(stop)
         self._whole: Budget | None = None
-        self._used, self._abandoned = 0.0, False
-        self._started = time.monotonic()
+        self._used, self._started = 0.0, time.monotonic()
 
     @property
     def elapsed(self) -> float:
@@ -48,9 +47,7 @@ class Budget:
 
     @property
     def stopped(self) -> bool:
-        if self._abandoned or (self._stop is not None and self._stop.is_set()):
-            return True
-        return self._whole is not None and self._whole.stopped
+        return self._stop.is_set()
 
     @property
     def exhausted(self) -> bool:
@@ -63,12 +60,13 @@ class Budget:
 
     def part(self, share: float, most_seconds: float = math.inf) -> "Budget":
         """A budget for a share of what is left, which charges this one too."""
-        part = Budget(share * self.work_left, min(share * self.seconds_left, most_seconds))
+        seconds = min(share * self.seconds_left, most_seconds)
+        part = Budget(share * self.work_left, seconds, self._stop)
         part._whole = self
         return part
 
     def abandon(self) -> None:
-        self._abandoned = True
+        self._stop.set()
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -6,24 +6,28 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any
 
-# One for each pool that the current work runs within.
-_EVENTS: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars.ContextVar(
-    "cancellations", default=()
-)
-
 
 class Cancellation:
-    """Of the work on the thread that makes it. Any thread may ask it, as it would an event."""
+    """A request to stop, for any thread to make or to look at. It also follows the one `above`."""
 
-    def __init__(self) -> None:
-        self._events = _EVENTS.get()
+    def __init__(self, above: "Cancellation | threading.Event | None" = None) -> None:
+        self._above, self._requested = above, False
+
+    def set(self) -> None:
+        self._requested = True
 
     def is_set(self) -> bool:
-        return any(event.is_set() for event in self._events)
+        return self._requested or (self._above is not None and self._above.is_set())
+
+
+CURRENT: contextvars.ContextVar[Cancellation | None] = contextvars.ContextVar(
+    "cancellation", default=None
+)
+"""That of the innermost pool in which this thread's work runs."""
 
 
 def raise_if_cancelled() -> None:
-    if Cancellation().is_set():
+    if Cancellation(CURRENT.get()).is_set():
         raise CancelledError
 
 
@@ -32,13 +36,13 @@ class CancellingPool(ThreadPoolExecutor):
 
     def __init__(self, threads: int) -> None:
         super().__init__(threads)
-        self._left = threading.Event()
+        self._cancellation = Cancellation(CURRENT.get())
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future:
         context = contextvars.copy_context()
-        context.run(_EVENTS.set, (*_EVENTS.get(), self._left))
+        context.run(CURRENT.set, self._cancellation)
         return super().submit(context.run, function, *arguments, **options)
 
     def __exit__(self, *_: object) -> None:
-        self._left.set()
+        self._cancellation.set()
         self.shutdown(cancel_futures=True)

@@ -12,7 +12,7 @@ from jaxtyping import Float
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.solvers.budget import Budget
-from ablrefl_jax.solvers.cancelling import Cancellation, CancellingPool, raise_if_cancelled
+from ablrefl_jax.solvers.cancelling import CURRENT, CancellingPool, raise_if_cancelled
 from ablrefl_jax.solvers.types import Abduction
 
 RowAnswer = tuple[Status, Any, Any]
@@ -38,11 +38,10 @@ def answer_rows(
     def work(delay: float) -> None:
         if delay and finished.wait(delay):
             return
-        cancellation = Cancellation()
         for row in pending:
             with _cores():  # before the clock starts
                 raise_if_cancelled()
-                budget = Budget(*limits, cancellation)
+                budget = Budget(*limits, CURRENT.get())
                 status, solution, core = answer(row, budget.part(float(shares[row])))
             answers.status[row], answers.solution[row] = status, solution
             answers.core[row, core], answers.spent[row] = True, budget.spent

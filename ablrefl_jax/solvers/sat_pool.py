@@ -72,14 +72,12 @@ def answer_in_processes(
     formula: Formula, settings: Sequence[float], *queries: np.ndarray
 ) -> Abduction:
     """The answers to `givens, kept, shares`. `settings` are those that `serve` reads."""
-    (threads, idle), busy, abandoned = _pool(os.getpid()), set(), False
+    (threads, idle), busy = _pool(os.getpid()), set()
 
     def ask(rows: slice) -> list[np.ndarray]:
         while not (worker := idle.borrow(_Worker)).alive:
             worker.end()
         busy.add(worker)
-        if abandoned:
-            worker.kill()
         answers = worker.ask(formula, [*(x[rows] for x in queries), np.array(settings, float)])
         busy.remove(worker)
         idle.put(worker)
@@ -93,11 +91,10 @@ def answer_in_processes(
                 call.result()
         return Abduction(*map(np.concatenate, zip(*(x.result() for x in calls), strict=True)))
     except BaseException:
-        abandoned = True
-        for call in calls:
-            call.cancel()
-        for worker in list(busy):
-            worker.kill()
+        running = [call for call in calls if not call.cancel()]
+        while wait(running, 0.01).not_done:  # again, for a call that had yet to take its worker
+            for worker in list(busy):
+                worker.kill()
         raise
 
 
