@@ -18,8 +18,7 @@ from ablrefl_jax.sampling.by_solver import Projection
 from ablrefl_jax.sampling.choice import Plan, plan_sampling
 from ablrefl_jax.sampling.layouts import make_layout
 from ablrefl_jax.sampling.resampling import gibbs
-from ablrefl_jax.sampling.waiting import OutOfTime
-from ablrefl_jax.solvers.budget import Budget
+from ablrefl_jax.solvers.budget import Budget, OutOfTime
 
 SHOWN, CORNER = 20, 9
 
@@ -28,8 +27,7 @@ SHOWN, CORNER = 20, 9
 def ticking(monkeypatch):
     """Each look at the clock takes a second."""
     clock = SimpleNamespace(monotonic=itertools.count().__next__)
-    for module in ("solvers.budget", "sampling.waiting"):
-        monkeypatch.setattr(f"ablrefl_jax.{module}.time", clock)
+    monkeypatch.setattr("ablrefl_jax.solvers.budget.time", clock)
 
 
 def hard_corner():

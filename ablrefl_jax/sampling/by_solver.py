@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,7 @@ from jaxtyping import Int
 from pysat.solvers import Minisat22
 
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.sampling.waiting import OutOfTime, check_time
-from ablrefl_jax.solvers.budget import Budget
+from ablrefl_jax.solvers.budget import Budget, OutOfTime
 from ablrefl_jax.solvers.cnf import assignment_of, encode
 from ablrefl_jax.solvers.minisat import Row, search
 
@@ -29,19 +27,17 @@ class Projection:
         self._booleans, self._firsts = cnf.num_booleans, over * rules.num_values + 1
         self.free = ~np.isin(over, np.asarray(rules.term_literal) // rules.num_values)
 
-    @contextmanager
-    def solver(self) -> Iterator[Any]:
-        with Minisat22(bootstrap_with=self._clauses) as solver:
-            yield solver
+    def _solver(self) -> Any:
+        return Minisat22(bootstrap_with=self._clauses)
 
     def is_satisfiable(self, budget: Budget) -> bool:
-        with self.solver() as solver:
+        with self._solver() as solver:
             return _holds(solver, [], budget)
 
     def enumerate(self, most: int, budget: Budget) -> Rows | None:
         """All of them, in order, with 0 for the free variables; None if more than `most`."""
         found: list[Row] = []
-        with self.solver() as solver:
+        with self._solver() as solver:
             while _holds(solver, [], budget):
                 if len(found) == most:
                     return None
@@ -54,7 +50,7 @@ class Projection:
 
         A row that is hard to decide ends them: to pass over it would favour the easy ones.
         """
-        with self.solver() as solver:
+        with self._solver() as solver:
             for row in rows:
                 if _holds(solver, (self._firsts + row).tolist(), budget):
                     yield row[None]
@@ -66,11 +62,11 @@ class Projection:
 
         Values that clash are given up at random; and half of all, where that goes slowly.
         """
-        with self.solver() as solver:
+        with self._solver() as solver:
             for row in rows:
                 kept = generator.permutation(self._firsts + row).tolist()
                 for tries in itertools.count():
-                    check_time(budget)
+                    budget.check()
                     one_try = Budget(_CONFLICTS_A_TRY, budget.seconds_left) if kept else budget
                     verdict = search(solver, kept, one_try)
                     if verdict:
@@ -91,7 +87,7 @@ class Projection:
             (x[:, None] * rules.num_values + np.arange(1, rules.num_values + 1)).ravel().tolist()
             for x in (self._over, rest)
         )
-        with self.solver() as solver:
+        with self._solver() as solver:
             solver.append_formula(
                 [x + shift if x > 0 else x - shift for x in c] for c in self._clauses
             )

@@ -20,8 +20,7 @@ from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.sampling.by_solver import Projection, Rows
 from ablrefl_jax.sampling.extremal import is_extremal
 from ablrefl_jax.sampling.timed import Solutions, compile_resampling, compile_sweeps
-from ablrefl_jax.sampling.waiting import OutOfTime, Patience, check_time
-from ablrefl_jax.solvers.budget import Budget
+from ablrefl_jax.solvers.budget import Budget, OutOfTime
 
 _FEW, _MANY = 2_000, 200_000  # solutions to enumerate
 _MOST_CELLS = 10**8  # of an enumeration
@@ -45,15 +44,15 @@ class Plan(NamedTuple):
         """`count` samples, in pieces; or fewer, if the next takes over `time_limit` seconds."""
         if self.block is None or count <= 0:
             return
-        patience = Patience(time_limit)
+        budget = Budget(None, time_limit)
         with suppress(OutOfTime):
             for number in itertools.count():
-                for rows in filter(len, self.block(number, patience)):
+                for rows in filter(len, self.block(number, budget)):
                     yield rows[:count]
                     if (count := count - len(rows)) <= 0:
                         return
-                    patience.renew()
-                check_time(patience)
+                    budget.restart_clock()
+                budget.check()
 
 
 class Samples(NamedTuple):
@@ -130,7 +129,7 @@ def plan_sampling(
             ("enumeration", functools.partial(methods.enumeration, _MANY)),
         ]
         for place, (name, trial) in enumerate(trials, 1):
-            check_time(budget)
+            budget.check()
             with suppress(OutOfTime):
                 if block := trial(budget.part(1 if place == len(trials) else 0.5)):
                     return Plan(Status.SOLVED, name, True, block)

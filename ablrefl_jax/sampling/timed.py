@@ -19,7 +19,6 @@ from ablrefl_jax.sampling.passes import (
     sweep,
 )
 from ablrefl_jax.sampling.resampling import SWEEPS, checked
-from ablrefl_jax.sampling.waiting import check_time
 from ablrefl_jax.solvers.budget import Budget
 
 _SHORT_SLICE = 0.05  # seconds
@@ -73,7 +72,7 @@ def _compile(
     def run(key: PRNGKeyArray, most: int, budget: Budget, *inputs: np.ndarray) -> Solutions:
         now, passes = first(*inputs), 2
         while True:
-            check_time(budget)
+            budget.check()
             started = budget.elapsed
             now = go_on(key, most, now._replace(passes=np.int32(passes)))
             if int(now.passes) > 0:

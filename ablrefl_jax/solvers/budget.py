@@ -9,6 +9,10 @@ from contextlib import contextmanager, nullcontext
 from ablrefl_jax.solvers.cancelling import Cancellation
 
 
+class OutOfTime(Exception):
+    pass
+
+
 class Budget:
     """Counts what searches use of `work` and `seconds`; None leaves either unlimited.
 
@@ -52,6 +56,13 @@ class Budget:
     @property
     def exhausted(self) -> bool:
         return self.stopped or not self.work_left or not self.seconds_left
+
+    def check(self) -> None:
+        if self.exhausted:
+            raise OutOfTime
+
+    def restart_clock(self) -> None:
+        self._started = time.monotonic()
 
     def charge(self, work: float) -> None:
         self._used += work
