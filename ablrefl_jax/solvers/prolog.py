@@ -3,7 +3,6 @@
 import json
 import math
 import shutil
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from jaxtyping import Float, Int
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Budget
-from ablrefl_jax.solvers.pool import SolverPool
+from ablrefl_jax.solvers.pool import SolverPool, SolverProcess
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.types import Abduction
 
@@ -41,7 +40,7 @@ class PrologSolver:
                 "apt install swi-prolog-nox, or brew install swi-prolog"
             )
         self._limits, self._rules = (inferences, seconds), _as_lists(rules)
-        self._idle = SolverPool(_end)
+        self._idle = SolverPool(SolverProcess.end)
 
     def __call__(
         self,
@@ -55,7 +54,7 @@ class PrologSolver:
                 process = self._idle.borrow(self._start)
             limits = min(budget.work_left, _NO_LIMIT), min(1000 * budget.seconds_left, 10**9)
             fixed = np.where(guessed, kept[row], givens[row]).tolist()
-            status, inferences, solution = _exchange(process, [fixed, *map(math.ceil, limits)])
+            status, inferences, solution = _ask(process, [fixed, *map(math.ceil, limits)])
             self._idle.put(process)
             budget.charge(inferences)
             core = np.flatnonzero(guessed & (status == Status.INFEASIBLE))
@@ -63,15 +62,10 @@ class PrologSolver:
 
         return answer_rows(answer, budget, givens.shape[1], self._limits)
 
-    def _start(self) -> "subprocess.Popen[str]":
-        process = subprocess.Popen(
-            ["swipl", "--quiet", "--on-error=halt", "-f", "none", "--no-packs", _PROGRAM],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            start_new_session=True,  # Ctrl-C is ours to handle
-        )
-        _exchange(process, self._rules)
+    def _start(self) -> SolverProcess:
+        command = ["swipl", "--quiet", "--on-error=halt", "-f", "none", "--no-packs", _PROGRAM]
+        process = SolverProcess("swipl", command)
+        _ask(process, self._rules)
         return process
 
 
@@ -97,16 +91,9 @@ def _as_lists(rules: Rules) -> list[Any]:
     return [domains, list(distinct.values()), counts]
 
 
-def _exchange(process: Any, message: list[Any]) -> Any:
+def _ask(process: SolverProcess, message: list[Any]) -> Any:
     """Nested lists of integers are written alike in JSON and in Prolog."""
-    try:
-        print(f"{json.dumps(message)}.", file=process.stdin, flush=True)
+    with process.exchange():
+        process.stdin.write(f"{json.dumps(message)}.\n".encode())
+        process.stdin.flush()
         return json.loads(process.stdout.readline())
-    except (OSError, ValueError) as error:
-        _end(process)
-        raise OSError(f"swipl ended without an answer (exit code {process.returncode})") from error
-
-
-def _end(process: "subprocess.Popen[str]") -> None:
-    process.kill()
-    process.communicate()

@@ -1,9 +1,7 @@
 """A MiniSAT process for each core, shared by all solvers. Threads would queue for the GIL."""
 
-import contextlib
 import functools
 import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
@@ -15,51 +13,27 @@ import numpy as np
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.solvers.cancelling import raise_if_cancelled
 from ablrefl_jax.solvers.minisat import Formula
-from ablrefl_jax.solvers.pool import SolverPool
+from ablrefl_jax.solvers.pool import SolverPool, SolverProcess
 from ablrefl_jax.solvers.sat_worker import receive, send
 from ablrefl_jax.solvers.types import Abduction
 
 _ROWS_A_MESSAGE = (16, 256)  # the fewest and the most
 
 
-class _Worker:
+class _Worker(SolverProcess):
     def __init__(self) -> None:
         self._formula: Formula | None = None
+        # The search path may have been changed in a notebook. BLAS would start a thread a core.
         search_path = os.pathsep.join(str(Path(x).absolute()) for x in sys.path)
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-m", "ablrefl_jax.solvers.sat_worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # The search path may have been changed in a notebook. BLAS would start a thread a core.
-            env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is ours to handle
-        )
+        env = os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"}
+        command = [sys.executable, "-P", "-m", "ablrefl_jax.solvers.sat_worker"]
+        super().__init__("a MiniSAT process", command, env)
 
     def ask(self, formula: Formula, query: Sequence[Any]) -> list[np.ndarray]:
-        try:
-            send(self._process.stdin, [*query, *(() if formula is self._formula else formula)])
+        with self.exchange():
+            send(self.stdin, [*query, *(() if formula is self._formula else formula)])
             self._formula = formula
-            return receive(self._process.stdout)
-        except (OSError, EOFError) as error:
-            self.end()
-            code = self._process.returncode
-            raise OSError(
-                f"a MiniSAT process ended without an answer (exit code {code})"
-            ) from error
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
-
-    def kill(self) -> None:
-        self._process.kill()
-
-    def end(self) -> None:
-        self.kill()
-        with contextlib.suppress(OSError):  # a request may be left unsent
-            self._process.stdin.close()
-        self._process.stdout.close()
-        self._process.wait()
+            return receive(self.stdout)
 
 
 @functools.cache
@@ -75,7 +49,7 @@ def answer_in_processes(
     (threads, idle), busy = _pool(os.getpid()), set()
 
     def ask(rows: slice) -> list[np.ndarray]:
-        while not (worker := idle.borrow(_Worker)).alive:
+        while (worker := idle.borrow(_Worker)).poll() is not None:
             worker.end()
         busy.add(worker)
         answers = worker.ask(formula, [*(x[rows] for x in queries), np.array(settings, float)])
