@@ -69,6 +69,10 @@ class Budget:
         if self._whole is not None:
             self._whole.charge(work)
 
+    def refund(self) -> None:
+        """Take back all the work that was charged."""
+        self.charge(-self._used)
+
     def part(self, share: float, most_seconds: float = math.inf) -> "Budget":
         """A budget for a share of what is left, which charges this one too."""
         seconds = min(share * self.seconds_left, most_seconds)

@@ -40,6 +40,15 @@ class Formula(NamedTuple):
     literals: Int[np.ndarray, "literals"]
 
 
+class Settings(NamedTuple):
+    """Those of `SatSolver`, with infinity for no limit."""
+
+    conflicts: float
+    seconds: float
+    only_unique: bool
+    reproducible: bool  # no earlier query may affect an answer
+
+
 def make_formula(shape: tuple[int, int], booleans: int, clauses: Sequence[Clause]) -> Formula:
     distinct = sorted(dict.fromkeys(clauses), key=len)
     literals = np.fromiter(itertools.chain.from_iterable(distinct), int)
@@ -67,26 +76,32 @@ class MiniSat:
         self._propagator.delete()
         self._drop_kept()
 
-    def answer(
-        self, givens: Row, kept: Row, budget: Budget, only_unique: bool, reproducible: bool
-    ) -> RowAnswer:
-        """One query of a `Solver`. If `reproducible`, no earlier query affects the answer."""
-        self._queries += 1
+    def answer(self, givens: Row, kept: Row, budget: Budget, settings: Settings) -> RowAnswer:
+        """One query of a `Solver`."""
         kept = np.where(givens == BLANK, kept, BLANK)
+        status, solution, core = self._answer(givens, kept, budget, settings)
+        has_core = status == Status.INFEASIBLE and (kept != BLANK).any()
+        ran_out = status == Status.UNKNOWN and not budget.work_left
+        if settings.reproducible and not (has_core or ran_out):
+            budget.refund()  # the work on any other answer depends on whether a kept solver gave it
+        return status, solution, core
+
+    def _answer(self, givens: Row, kept: Row, budget: Budget, settings: Settings) -> RowAnswer:
+        self._queries += 1
         worthwhile = (
             self._queries > _QUERIES_BEFORE_KEEPING and budget.work_left >= _AMPLE_CONFLICTS
         )
         if worthwhile and self._in_range(np.concatenate([givens, kept])):
-            quick = self._ask_kept(givens, kept, budget, only_unique, reproducible)
+            quick = self._ask_kept(givens, kept, budget, settings)
             if quick is not None:
                 return quick
-        status, solutions, core = self.complete(givens, kept, budget, 1 + only_unique)
+        status, solutions, core = self.complete(givens, kept, budget, 1 + settings.only_unique)
         if status == Status.SOLVED and len(solutions) == 1:
             return status, solutions[0], core
         return Status.UNKNOWN if solutions else status, BLANK, core
 
     def _ask_kept(
-        self, givens: Row, kept: Row, budget: Budget, only_unique: bool, reproducible: bool
+        self, givens: Row, kept: Row, budget: Budget, settings: Settings
     ) -> RowAnswer | None:
         """None if a new solver must answer. Its few conflicts are not charged."""
         if budget.exhausted or self._has_empty_clause:
@@ -99,13 +114,13 @@ class MiniSat:
         self._uses += 1
         facts, guesses = (booleans_of(x, self._shape[1]) for x in (givens, kept))
         verdict = self._try_kept(facts + guesses)
-        if verdict is None or (not verdict and guesses and reproducible):
+        if verdict is None or (not verdict and guesses and settings.reproducible):
             return None
         if not verdict:
             core = set(self._kept.get_core() or []).intersection(guesses)
             return Status.INFEASIBLE, BLANK, self._positions(core)
         solution = assignment_of(self._kept.get_model(), self._shape)
-        if not (only_unique or reproducible):
+        if not (settings.only_unique or settings.reproducible):
             return Status.SOLVED, solution, []
 
         switch = self._num_booleans + self._uses
@@ -115,7 +130,7 @@ class MiniSat:
             return None
         self._kept.add_clause([-switch])
         if another:
-            return (Status.UNKNOWN, BLANK, []) if only_unique else None
+            return (Status.UNKNOWN, BLANK, []) if settings.only_unique else None
         return Status.SOLVED, solution, []
 
     def _try_kept(self, assumptions: list[int]) -> bool | None:

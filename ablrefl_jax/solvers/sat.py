@@ -8,12 +8,11 @@ from typing import TypeVar
 import numpy as np
 from jaxtyping import Float, Int
 
-from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cnf import encode
-from ablrefl_jax.solvers.minisat import Completions, MiniSat, Row, make_formula
+from ablrefl_jax.solvers.minisat import Completions, MiniSat, Row, Settings, make_formula
 from ablrefl_jax.solvers.pool import SolverPool
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.sat_pool import answer_in_processes
@@ -46,9 +45,8 @@ class SatSolver:
     ) -> None:
         check_limits(conflicts, seconds)
         self.only_unique = only_unique
-        self._limits = conflicts or math.inf, seconds or math.inf
-        self._reproducible = seconds is None
-        self._options = only_unique, self._reproducible
+        limits = conflicts or math.inf, seconds or math.inf
+        self._settings = Settings(*limits, only_unique, reproducible=seconds is None)
         cnf, shape = encode(rules), (rules.num_variables, rules.num_values)
         self._formula = make_formula(shape, cnf.num_booleans, cnf.clauses)
         self._idle = SolverPool(MiniSat.close)
@@ -59,25 +57,15 @@ class SatSolver:
         kept: Int[np.ndarray, "batch variables"],
         budget: Float[np.ndarray, "batch"],
     ) -> Abduction:
-        answers = self._answer_all(givens, kept, budget)
-        if not self._reproducible:
-            return answers
-        # The work on any other answer depends on whether a kept solver gave it.
-        has_core = (answers.status == Status.INFEASIBLE) & (
-            (givens == BLANK) & (kept != BLANK)
-        ).any(-1)
-        ran_out = (answers.status == Status.UNKNOWN) & (answers.spent >= np.float32(budget))
-        return answers._replace(spent=answers.spent * (has_core | ran_out))
-
-    def _answer_all(self, givens: np.ndarray, kept: np.ndarray, shares: np.ndarray) -> Abduction:
-        if np.count_nonzero(shares) >= _ROWS_FOR_PROCESSES and usable_cores() > 1:
-            settings = *self._limits, *self._options
-            return answer_in_processes(self._formula, settings, givens, kept, shares)
+        settings = self._settings
+        if np.count_nonzero(budget) >= _ROWS_FOR_PROCESSES and usable_cores() > 1:
+            return answer_in_processes(self._formula, settings, givens, kept, budget)
 
         def answer(row: int, budget: Budget) -> RowAnswer:
-            return self._ask(lambda own: own.answer(givens[row], kept[row], budget, *self._options))
+            return self._ask(lambda own: own.answer(givens[row], kept[row], budget, settings))
 
-        return answer_rows(answer, shares, givens.shape[1], self._limits, _HEAD_START)
+        limits = settings.conflicts, settings.seconds
+        return answer_rows(answer, budget, givens.shape[1], limits, _HEAD_START)
 
     def complete(self, givens: Row, kept: Row, budget: Budget, most: int = 1) -> Completions:
         """One query, for up to `most` solutions. SOLVED with fewer means that there are no more."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.solvers.cancelling import raise_if_cancelled
-from ablrefl_jax.solvers.minisat import Formula
+from ablrefl_jax.solvers.minisat import Formula, Settings
 from ablrefl_jax.solvers.pool import SolverPool, SolverProcess
 from ablrefl_jax.solvers.sat_worker import receive, send
 from ablrefl_jax.solvers.types import Abduction
@@ -42,10 +42,8 @@ def _pool(process_id: int) -> tuple[ThreadPoolExecutor, SolverPool]:
     return ThreadPoolExecutor(usable_cores()), SolverPool(_Worker.end)
 
 
-def answer_in_processes(
-    formula: Formula, settings: Sequence[float], *queries: np.ndarray
-) -> Abduction:
-    """The answers to `givens, kept, shares`. `settings` are those that `serve` reads."""
+def answer_in_processes(formula: Formula, settings: Settings, *queries: np.ndarray) -> Abduction:
+    """The answers to `givens, kept, shares`."""
     (threads, idle), busy = _pool(os.getpid()), set()
 
     def ask(rows: slice) -> list[np.ndarray]:

@@ -4,7 +4,6 @@ It starts as `python -m`, so it imports neither JAX nor the user's script. A mes
 plain arrays; nothing is pickled.
 """
 
-import functools
 import json
 import os
 import signal
@@ -17,7 +16,7 @@ from typing import IO, Any, cast
 import numpy as np
 
 from ablrefl_jax.solvers.budget import Budget
-from ablrefl_jax.solvers.minisat import Formula, MiniSat
+from ablrefl_jax.solvers.minisat import Formula, MiniSat, Settings
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows
 
 
@@ -46,13 +45,13 @@ def serve() -> None:
     def reply(request: list[np.ndarray]) -> None:
         nonlocal solver
         try:
-            givens, kept, shares, settings, *formula = request
+            givens, kept, shares, numbers, *formula = request
             solver = MiniSat(Formula(*formula)) if formula else solver
-            conflicts, seconds, only_unique, reproducible = settings.tolist()
+            conflicts, seconds, *switches = numbers.tolist()
+            settings = Settings(conflicts, seconds, *map(bool, switches))
 
             def answer(row: int, budget: Budget) -> RowAnswer:
-                options = bool(only_unique), bool(reproducible)
-                return solver.answer(givens[row], kept[row], budget, *options)
+                return solver.answer(givens[row], kept[row], budget, settings)
 
             answers = answer_rows(answer, shares, givens.shape[1], (conflicts, seconds), threads=1)
             send(sys.stdout.buffer, answers)
@@ -67,7 +66,7 @@ def serve() -> None:
     searcher = ThreadPoolExecutor(1)
     try:
         while True:
-            searcher.submit(functools.partial(reply, receive(sys.stdin.buffer)))
+            searcher.submit(reply, receive(sys.stdin.buffer))
     except EOFError:
         os._exit(0)
 
