@@ -52,20 +52,24 @@ def encode(rules: "Rules") -> Cnf:
     for row in booleans.tolist():
         structure += _between([(boolean, 1) for boolean in row], 1, 1, fresh)
 
-    terms = defaultdict(list)
-    for constraint, literal, weight in zip(
-        rules.term_constraint.tolist(),
-        rules.term_literal.tolist(),
-        rules.term_weight.tolist(),
-        strict=True,
-    ):
-        terms[constraint].append((literal + 1, weight))
     groups: list[list[Clause]] = [[] for _ in rules.group_names]
-    for constraint, (lower, upper, group) in enumerate(
-        zip(rules.lower.tolist(), rules.upper.tolist(), rules.group.tolist(), strict=True)
-    ):
-        groups[group] += _between(terms[constraint], lower, upper, fresh)
+    for literals, weights, lower, upper, group in constraints_of(rules):
+        terms = [(literal + 1, weight) for literal, weight in zip(literals, weights, strict=True)]
+        groups[group] += _between(terms, lower, upper, fresh)
     return Cnf(next(fresh) - 1, structure, groups)
+
+
+def constraints_of(rules: "Rules") -> Iterator[tuple[list[int], list[int], int, int, int]]:
+    """Each one's literals, their weights, its lower and upper bounds, and its group."""
+    literals, weights = rules.term_literal.tolist(), rules.term_weight.tolist()
+    spans = itertools.starmap(slice, itertools.pairwise(_term_offsets(rules).tolist()))
+    described = spans, rules.lower.tolist(), rules.upper.tolist(), rules.group.tolist()
+    for span, lower, upper, group in zip(*described, strict=True):
+        yield literals[span], weights[span], lower, upper, group
+
+
+def _term_offsets(rules: "Rules") -> Int[np.ndarray, "constraints+1"]:
+    return np.searchsorted(np.asarray(rules.term_constraint), np.arange(rules.num_constraints + 1))
 
 
 def has_large_encoding(rules: "Rules") -> bool:
@@ -95,7 +99,7 @@ def partial_sums(rules: "Rules", most: int) -> int:
 def _wide_bounds(rules: "Rules") -> Iterator[tuple[Terms, int]]:
     """Each upper bound on a sum whose counter could hold over two partial sums at a time."""
     owners, booleans = np.asarray(rules.term_constraint), np.asarray(rules.term_literal) + 1
-    edges = np.searchsorted(owners, np.arange(rules.num_constraints + 1))
+    edges = _term_offsets(rules)
     for sign, limits in ((1, rules.upper), (-1, rules.lower)):
         weights, bounds = (sign * np.asarray(x, np.int64) for x in (rules.term_weight, limits))
         least, most = (

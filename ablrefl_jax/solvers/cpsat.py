@@ -15,10 +15,10 @@ from ortools.sat.python import cp_model
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Budget
+from ablrefl_jax.solvers.cnf import constraints_of
+from ablrefl_jax.solvers.minisat import Row
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.types import Abduction
-
-Row = Int[np.ndarray, "variables"]
 
 
 class Optimum(NamedTuple):
@@ -75,9 +75,10 @@ def optimise(rules: Rules, budget: Budget, start: Row | None = None, **parameter
     """
     model = cp_model.CpModel()
     literals = _literals(model, rules)
-    for _ in _add_constraints(model, rules, literals):
-        if budget.exhausted:  # a large model takes seconds to state
+    for i, (terms, weights, lower, upper, _) in enumerate(constraints_of(rules)):
+        if i % 1024 == 0 and budget.exhausted:  # a large model takes seconds to state
             return Optimum(Status.UNKNOWN)
+        _add_constraint(model, [literals[x] for x in terms], weights, lower, upper)
     gains = np.ravel(rules.objective)
     paying = np.flatnonzero(gains)
     objective = cp_model.LinearExpr.weighted_sum([literals[i] for i in paying], gains[paying])
@@ -120,24 +121,16 @@ def _literals(model: cp_model.CpModel, rules: Rules) -> list[Any]:
     return literals
 
 
-def _add_constraints(model: cp_model.CpModel, rules: Rules, literals: list[Any]) -> Iterator[None]:
-    """Pauses now and then, so that the caller can give up."""
-    terms = [literals[i] for i in np.asarray(rules.term_literal).tolist()]
-    weights = np.asarray(rules.term_weight).tolist()
-    edges = np.searchsorted(np.asarray(rules.term_constraint), range(rules.num_constraints + 1))
-    spans = map(slice, edges[:-1].tolist(), edges[1:].tolist())
-    bounds = zip(np.asarray(rules.lower).tolist(), np.asarray(rules.upper).tolist(), strict=True)
-    for i, (span, (lower, upper)) in enumerate(zip(spans, bounds, strict=True)):
-        # CP-SAT would accept an empty sum under bounds that cross.
-        if lower > upper or not (weights[span] or lower <= 0 <= upper):
-            model.add_bool_or([])
-        elif (lower, upper) == (0, 1) and set(weights[span]) == {1}:
-            model.add_at_most_one(terms[span])
-        else:
-            total = cp_model.LinearExpr.weighted_sum(terms[span], weights[span])
-            model.add_linear_constraint(total, lower, upper)
-        if i % 1024 == 0:
-            yield
+def _add_constraint(
+    model: cp_model.CpModel, terms: list[Any], weights: list[int], lower: int, upper: int
+) -> None:
+    # CP-SAT would accept an empty sum under bounds that cross.
+    if lower > upper or not (weights or lower <= 0 <= upper):
+        model.add_bool_or([])
+    elif (lower, upper) == (0, 1) and set(weights) == {1}:
+        model.add_at_most_one(terms)
+    else:
+        model.add_linear_constraint(cp_model.LinearExpr.weighted_sum(terms, weights), lower, upper)
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from jaxtyping import Int
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Budget
-from ablrefl_jax.solvers.cpsat import Row, optimise, with_fixed
+from ablrefl_jax.solvers.cpsat import optimise, with_fixed
+from ablrefl_jax.solvers.minisat import Row
 
 Indices = Int[np.ndarray, "some"]
 

@@ -3,7 +3,6 @@
 import json
 import math
 import shutil
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from jaxtyping import Float, Int
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.solvers.budget import Budget
+from ablrefl_jax.solvers.cnf import constraints_of
 from ablrefl_jax.solvers.pool import SolverPool, SolverProcess
 from ablrefl_jax.solvers.rows import RowAnswer, answer_rows, check_limits
 from ablrefl_jax.solvers.types import Abduction
@@ -74,19 +74,13 @@ def _as_lists(rules: Rules) -> list[Any]:
 
     Only numbers, so no name of the user's reaches Prolog.
     """
-    terms = defaultdict(list)
-    variables, values = divmod(np.asarray(rules.term_literal), rules.num_values)
-    described = np.column_stack([variables, values, rules.term_weight]).tolist()
-    for constraint, term in zip(rules.term_constraint.tolist(), described, strict=True):
-        terms[constraint].append(term)
     distinct, counts = {}, []
-    for index, (lower, upper, group) in enumerate(
-        np.column_stack([rules.lower, rules.upper, rules.group]).tolist()
-    ):
+    for literals, weights, lower, upper, group in constraints_of(rules):
+        terms = [[*divmod(x, rules.num_values), w] for x, w in zip(literals, weights, strict=True)]
         if rules.group_kinds[group] == "all_different":
-            distinct[group] = [variable for variable, _, _ in terms[index]]
+            distinct[group] = [variable for variable, _, _ in terms]
         else:
-            counts.append([terms[index], lower, upper])
+            counts.append([terms, lower, upper])
     domains = [np.flatnonzero(row).tolist() for row in np.asarray(rules.domains)]
     return [domains, list(distinct.values()), counts]
 
