@@ -1,9 +1,11 @@
 """Put the rows of Sudoku grids together into boards."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ablrefl_jax.formats.lines import LineError
 from ablrefl_jax.formats.sudoku.boxes import BOX_OF
+from ablrefl_jax.formats.sudoku.cells import not_a_cell
 from ablrefl_jax.formats.sudoku.rows import (
     Row,
     as_gaps,
@@ -13,16 +15,19 @@ from ablrefl_jax.formats.sudoku.rows import (
     narrowed,
     without_spare_columns,
 )
-from ablrefl_jax.formats.sudoku.symbols import not_a_cell
 
 MAX_UNSETTLED_ROWS = 10_000
 _LONGEST_GAP = 1_000  # characters: enough to tell one kind of border from another
 
-Boards = Iterator[tuple[int, str]]
+
+class Record(NamedTuple):
+    line: int  # the first
+    puzzle: str
+    solution: str | None = None
 
 
 class GridCollector:
-    """Takes rows one by one, and gives `(first line, cells)` once a board is beyond doubt."""
+    """Takes rows one by one, and gives each board once it is beyond doubt."""
 
     def __init__(self) -> None:
         self._rows: list[Row] = []
@@ -35,7 +40,7 @@ class GridCollector:
         """Note an empty line or a drawn border."""
         self._gap = f"{self._gap[-_LONGEST_GAP:]}{text.strip()}\n"
 
-    def add(self, row: Row) -> Boards:
+    def add(self, row: Row) -> Iterator[Record]:
         if self._padded_side:
             (row,) = narrowed([row], self._padded_side) or [row]
         side = len(row.cells)
@@ -53,7 +58,7 @@ class GridCollector:
         plain = len(last) == side and not any(x.maybe_spacer for x in last) and not _odd_gap(last)
         if self._in_list or (len(self._rows) == side and _are_boards(last)):
             rows, self._rows, self._in_list = self._rows, [], True
-            yield from ((x.line, x.cells) for x in rows if not x.maybe_spacer)
+            yield from _one_a_row(rows)
         elif plain and all(x.maybe_spacer for x in before) and not self._needs_more(last):
             self._rows, self._at_top = [], False
             yield _board(last)
@@ -64,7 +69,7 @@ class GridCollector:
         """Whether only the number of rows to come can tell what these are."""
         return (self._at_top and maybe_header(grid)) or without_spare_columns(grid) is not grid
 
-    def _go_on_narrower(self) -> Boards:
+    def _go_on_narrower(self) -> Iterator[Record]:
         rows = without_spare_columns(self._rows)
         if rows is self._rows:
             raise LineError(
@@ -76,12 +81,12 @@ class GridCollector:
         for row in rows:
             yield from self.add(row)
 
-    def finish(self, interruption: str = "") -> Boards:
+    def finish(self, interruption: str = "") -> Iterator[Record]:
         """Settle the rows so far, since what follows is not a row."""
         rows, self._rows, self._padded_side = self._rows, [], None
         self._in_list, self._at_top = False, True
         if _are_boards_under_header(rows):
-            yield from ((row.line, row.cells) for row in rows[1:] if not row.maybe_spacer)
+            yield from _one_a_row(rows[1:])
             return
         # Lines of 4×4 boards are not all empty beyond their fourth cell.
         if not _could_be_boards(rows) or (0 < len(rows) < 16 and narrowed(rows, 4)):
@@ -91,7 +96,7 @@ class GridCollector:
             return
         side = len(filled[0].cells)
         if len(rows) < side and _could_be_boards(rows):
-            yield from ((row.line, row.cells) for row in filled)
+            yield from _one_a_row(rows)
             return
         if not any("-" in row.cells for row in filled):  # then a line of dashes is no row of blanks
             rows = as_gaps(rows, lambda row: row.cells == "-" * side)
@@ -149,10 +154,14 @@ def _are_boards_under_header(rows: list[Row]) -> bool:
     return count_givens(boards) >= 3 * len(boards)
 
 
-def _board(grid: list[Row]) -> tuple[int, str]:
+def _one_a_row(rows: list[Row]) -> list[Record]:
+    return [Record(row.line, row.cells) for row in rows if not row.maybe_spacer]
+
+
+def _board(grid: list[Row]) -> Record:
     if doubt := doubt_about(grid):
         raise LineError(grid[0].line, doubt)
-    return grid[0].line, "".join(row.cells for row in grid)
+    return Record(grid[0].line, "".join(row.cells for row in grid))
 
 
 def _odd_gap(rows: list[Row]) -> int:

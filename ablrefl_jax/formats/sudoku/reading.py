@@ -11,8 +11,9 @@ from jaxtyping import Int
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import LineError, display_name, open_bytes, reading, text_lines
 from ablrefl_jax.formats.sudoku.boxes import BOX_OF, sudoku_units
-from ablrefl_jax.formats.sudoku.symbols import BLANK_MARKS, alphabet_of, as_written
-from ablrefl_jax.formats.sudoku.text import Record, parse_boards
+from ablrefl_jax.formats.sudoku.cells import BLANK_MARKS, alphabet_of, as_written
+from ablrefl_jax.formats.sudoku.grid import Record
+from ablrefl_jax.formats.sudoku.text import parse_boards
 
 MAX_LINE_LENGTH = 10_000
 

@@ -1,15 +1,19 @@
-"""The rows of a Sudoku grid, and what a spreadsheet puts around them: headers and empty cells."""
+"""The rows of a Sudoku grid, and what stands around them: headers, empty cells and borders."""
 
+import itertools
+import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from ablrefl_jax.formats.sudoku.borders import BARS, shows_other_boxes
 from ablrefl_jax.formats.sudoku.boxes import BOX_OF, OBLONG_SIDES, sudoku_units
-from ablrefl_jax.formats.sudoku.symbols import BLANK_MARKS, EMPTY, NUMBERS, not_a_cell
+from ablrefl_jax.formats.sudoku.cells import BARS, BLANK_MARKS, EMPTY, NUMBERS, not_a_cell
 
 FEWEST_GIVENS = {4: 4, 6: 8, 9: 17, 12: 30}
 """Of the known puzzles with one solution, by their side."""
+
+_CELL_CHARACTER = r"[\w.*?~-]"
+_NOT_A_MARK = re.compile(r"[^|!+:\u2500-\u257f]")
 
 
 class Row(NamedTuple):
@@ -93,9 +97,7 @@ def doubt_about(grid: list[Row]) -> str | None:
             f"cannot tell whether this is a header above {side - 1} of {side} rows, or a row that "
             "clashes with the others; add the missing row, or write the board on one line"
         )
-    if side in OBLONG_SIDES and shows_other_boxes(
-        [x.text for x in grid], [x.gap for x in grid[1:]]
-    ):
+    if side in OBLONG_SIDES and _shows_other_boxes(grid):
         height, width = BOX_OF[side]
         return (
             f"a {side}×{side} board has boxes of {height} rows by {width} columns, but this grid "
@@ -137,3 +139,53 @@ def _clashes(grid: list[Row]) -> set[str]:
         for name, unit in sudoku_units(BOX_OF[side]).items()
     }
     return {name.split()[0] for name, each in givens.items() if len(set(each)) < len(each)}
+
+
+def _shows_other_boxes(grid: list[Row]) -> bool:
+    """Whether bars, spaces or borders group the cells in another way than `BOX_OF` does.
+
+    A joint is what stands between two neighbouring cells, or between two rows.
+    """
+    side, between_rows = len(grid), [row.gap for row in grid[1:]]
+    height, width = BOX_OF[side]
+    # One row's odd spacing may be a slip, or a number of two digits.
+    spaced_in = set.intersection(*(_spacings(row.text, side) for row in grid))
+    barred_inside = any(len(_inside(_bars(row.text, side), width)) > 1 for row in grid)
+    return barred_inside or bool(spaced_in - {width} or _group_sizes(between_rows) - {height})
+
+
+def _inside(joints: Sequence[Hashable], size: int) -> set[Hashable]:
+    """The kinds of joint inside groups of that size."""
+    return {joint for place, joint in enumerate(joints, 1) if place % size}
+
+
+def _group_sizes(joints: Sequence[Hashable]) -> set[int]:
+    """The sizes of equal groups that are parted by other joints than those inside them."""
+    count = len(joints) + 1
+    sizes = (size for size in range(2, count) if count % size == 0)
+    return {x for x in sizes if _inside(joints, x).isdisjoint(joints[x - 1 :: x])}
+
+
+def _neighbours(line: str, side: int) -> list[tuple[re.Match[str], re.Match[str]]]:
+    """The pairs of cells, be they words or characters. None if some cells are left empty."""
+    for cell in (_CELL_CHARACTER + "+", _CELL_CHARACTER):
+        if len(cells := list(re.finditer(cell, line))) == side:
+            return list(itertools.pairwise(cells))
+    return []
+
+
+def _bars(line: str, side: int) -> list[str]:
+    if len(bars := BARS.findall(line)) == side + 1 and "||" not in line:
+        return bars[1:-1]
+    return [_NOT_A_MARK.sub("", line[a.end() : b.start()]) for a, b in _neighbours(line, side)]
+
+
+def _spacings(line: str, side: int) -> set[int]:
+    """The sizes of group that spacing shows, with numbers unpadded or aligned either way."""
+    pairs = _neighbours(line, side)
+    return (
+        _group_sizes([line[a.end() : b.start()] for a, b in pairs])
+        | _group_sizes([b.start() - a.start() for a, b in pairs])
+        | _group_sizes([b.end() - a.end() for a, b in pairs])
+        | _group_sizes(["\t" in line[a.end() : b.start()] for a, b in pairs])
+    )

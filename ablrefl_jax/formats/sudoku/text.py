@@ -3,22 +3,24 @@
 import re
 import string
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from ablrefl_jax.formats.lines import LineError
 from ablrefl_jax.formats.sudoku.boxes import OBLONG_SIDES, SIDES
-from ablrefl_jax.formats.sudoku.fields import (
+from ablrefl_jax.formats.sudoku.cells import (
+    BLANK_MARKS,
     DECORATION,
+    NUMBERS,
     Line,
     cells_in_boxes,
     cells_of,
     joined_cells,
+    not_a_cell,
+    read_cell,
     run_of_cells,
     split_line,
 )
-from ablrefl_jax.formats.sudoku.grid import GridCollector
+from ablrefl_jax.formats.sudoku.grid import GridCollector, Record
 from ablrefl_jax.formats.sudoku.rows import FEWEST_GIVENS, Row
-from ablrefl_jax.formats.sudoku.symbols import BLANK_MARKS, NUMBERS, not_a_cell, read_cell
 
 _SIDE_OF = {side * side: side for side in SIDES}
 _BOARD_SIZES = "a board has 16, 36, 81, 144, 256 or 625"
@@ -38,12 +40,6 @@ _SECTION = re.compile(r"\[([a-z][a-z\d ]*)\]")
 _PROGRESS = re.compile(r"state|solution|pencil ?marks|candidates|notes|colou?rs")
 _PUZZLE_NAME = re.compile(r"(puzzle|quiz|quizze|question|problem|board|sudoku|input)s?")
 _SOLUTION_NAME = re.compile(r"(solution|answer|target|output)s?")
-
-
-class Record(NamedTuple):
-    line: int
-    puzzle: str
-    solution: str | None = None
 
 
 class _Table:
@@ -85,19 +81,6 @@ class _Table:
         return Record(line.number, board, solution)
 
 
-class _SavedGame:
-    """Tells a `[Puzzle]` from the sections after it that hold a player's progress, as in .sdk."""
-
-    def __init__(self) -> None:
-        self._has_puzzle = self._in_progress = False
-
-    def is_progress(self, text: str) -> bool:
-        if section := _SECTION.fullmatch(text.strip().lower()):
-            self._has_puzzle |= section[1] == "puzzle"
-            self._in_progress = self._has_puzzle and bool(_PROGRESS.fullmatch(section[1]))
-        return self._in_progress
-
-
 def parse_boards(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator[Record]:
     """The boards in order. Unless they are asked for, solutions are not even checked."""
     sizes, doubtful = set(), []
@@ -117,8 +100,9 @@ def parse_boards(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iter
 
 
 def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator[Record]:
-    grids, table, game = GridCollector(), _Table(), _SavedGame()
+    grids, table = GridCollector(), _Table()
     shape_of_last = last_side = indexed_width = None
+    has_puzzle = in_progress = False
     for number, text in lines:
         # Millions of lines may follow that are just like the last: those need no thought.
         plain = _PLAIN_LINE.fullmatch(text)
@@ -126,7 +110,11 @@ def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator
             yield Record(number, plain[1], plain[2] if with_solutions else None)
             continue
         shape_of_last = None
-        if game.is_progress(text):
+        # In a saved game, the sections after `[Puzzle]` hold a player's progress.
+        if section := _SECTION.fullmatch(text.strip().lower()):
+            has_puzzle |= section[1] == "puzzle"
+            in_progress = has_puzzle and bool(_PROGRESS.fullmatch(section[1]))
+        if in_progress:
             continue
 
         line = split_line(number, text)
@@ -140,7 +128,7 @@ def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator
             continue
         elif not table.begun and (row := _grid_row(line, last_side)):
             last_side = last_side if row.maybe_spacer else len(row.cells)
-            yield from (Record(*board) for board in grids.add(row))
+            yield from grids.add(row)
             continue
         elif not any(line.fields) or _is_border(line):
             grids.gap(text)
@@ -148,13 +136,13 @@ def _records(lines: Iterable[tuple[int, str]], with_solutions: bool) -> Iterator
         else:
             record = table.record(line, with_solutions) or _spread_board(line)
         interruption = "" if record else f", and line {number} is not one"
-        yield from (Record(*board) for board in grids.finish(interruption))
+        yield from grids.finish(interruption)
         if record:
             last_side = _SIDE_OF[len(record.puzzle)]
             yield record
             if plain and table.puzzle in (None, 0):
                 shape_of_last = plain.lastindex
-    yield from (Record(*board) for board in grids.finish())
+    yield from grids.finish()
 
 
 def _numbers_columns(line: Line) -> bool:
@@ -183,7 +171,7 @@ def _header(line: Line) -> _Table | None:
 def _small_boards(fields: list[str]) -> list[int]:
     """Which fields are meant as 6×6 boards, or else as 4×4 ones, perhaps with a fault."""
     for side in (6, 4):
-        whole = [bool(run_of_cells(field.replace(",", " "), side * side, side)) for field in fields]
+        whole = [bool(_in_field(field, [side])) for field in fields]
         faulty = [_resembles(field, side) for field in fields]
         # Alone, some 16 cells may be anything, such as a row of a 16×16 board.
         if any(whole) or (side == 6 and any(faulty)):
@@ -281,8 +269,8 @@ def _looks_like_board(field: str) -> bool:
     return len(field) >= 81 and bool(_LONG_RUN.fullmatch(field) or _in_field(field))
 
 
-def _in_field(field: str) -> str | None:
-    readings = (run_of_cells(field.replace(",", " "), side * side, side) for side in SIDES)
+def _in_field(field: str, sides: Iterable[int] = SIDES) -> str | None:
+    readings = (run_of_cells(field.replace(",", " "), side * side, side) for side in sides)
     return next(filter(None, readings), None)
 
 
