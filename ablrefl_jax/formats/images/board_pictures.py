@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 from jaxtyping import Bool, Float
-from PIL import Image
 from scipy import ndimage
 
 from ablrefl_jax.formats.images.glyphs import LEAST_CONTRAST, SIDE, Glyphs, as_glyph, in_grey, tidy
-from ablrefl_jax.formats.images.pictures import Grey, Ink, ink_of, read_images
+from ablrefl_jax.formats.images.pictures import Grey, Ink, ink_of, read_images, strokes_of
 
 _CELL = 56
 _LEAST_SIDE, _MOST_STRETCH = 108, 1.5
-_FAINT, _FIRM = 0.12, 0.35
+_FAINT = 0.12
 _MOST_STRAYS, _LEAST_FIT = 4, 0.6
 _NO_GRID = "this is not a grid of 9×9 digits; crop it to the grid, and set it upright"
 
@@ -44,15 +43,12 @@ def cut_board(grey: Grey) -> Glyphs:
         raise ValueError(f"{width}×{height} pixels are too few for 81 cells")
     if max(height, width) > _MOST_STRETCH * min(height, width):
         raise ValueError(f"at {width}×{height} the picture is far from square; crop it to the grid")
-    scaled = Image.fromarray(grey).resize((9 * _CELL, 9 * _CELL), Image.Resampling.LANCZOS)
-    ink = _upright(ink_of(np.asarray(scaled), _CELL // 2))
+    ink = _upright(ink_of(grey, (9 * _CELL, 9 * _CELL), _CELL // 2))
     across, down = _lines(ink), _lines(ink.T).T
     ink = np.where(across | down, 0, ink)
     ink /= np.maximum(ndimage.maximum_filter(ink, _CELL // 2), 0.45)  # digits may differ in colour
 
-    strokes, count = ndimage.label(ink > _FIRM, np.ones((3, 3)))
-    boxes = np.array([[(x.start, x.stop) for x in box] for box in ndimage.find_objects(strokes)])
-    boxes = boxes.reshape(count, 2, 2)
+    strokes, boxes = strokes_of(ink)
     sizes, middles = np.ptp(boxes, axis=-1), boxes.mean(-1)
     is_digit = (sizes[:, 0] > _CELL / 7) & (sizes.max(-1) < 1.2 * _CELL)
     if not is_digit.any():

@@ -1,11 +1,10 @@
 """Cut the picture of one line of writing into its symbols."""
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from ablrefl_jax.formats.images.glyphs import Glyphs, as_glyph
-from ablrefl_jax.formats.images.pictures import Grey, ink_of
+from ablrefl_jax.formats.images.pictures import Grey, ink_of, strokes_of
 
 _HEIGHT, _MOST_WIDTH = 128, 8192
 
@@ -15,15 +14,11 @@ def cut_line(grey: Grey) -> Glyphs:
     height, width = grey.shape
     scale = min(max(_HEIGHT / height, min(1, 4 * _HEIGHT / height)), _MOST_WIDTH / width)
     size = max(round(width * scale), 8), max(round(height * scale), 8)
-    ink = ink_of(
-        np.asarray(Image.fromarray(grey).resize(size, Image.Resampling.LANCZOS)), size[1] // 2
-    )
-    strokes, _ = ndimage.label(ink > 0.35, np.ones((3, 3)))
-    extents = np.array(
-        [max(x.stop - x.start for x in box) for box in ndimage.find_objects(strokes)]
-    )
-    tallest = max(box[0].stop - box[0].start for box in ndimage.find_objects(strokes))
-    firm = np.r_[False, extents > tallest / 12][strokes]  # without specks
+    ink = ink_of(grey, size, size[1] // 2)
+    strokes, boxes = strokes_of(ink)
+    sizes = np.ptp(boxes, axis=-1)
+    tallest = sizes[:, 0].max()
+    firm = np.r_[False, sizes.max(-1) > tallest / 12][strokes]  # without specks
     ink *= ndimage.binary_dilation(firm, iterations=2)
     spans: list[slice] = []
     for (span,) in ndimage.find_objects(ndimage.label(firm.any(0))[0]):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float, Int, UInt8
 from PIL import Image, ImageOps
 from scipy import ndimage
 
@@ -22,6 +22,7 @@ from ablrefl_jax.formats.lines import display_name, open_bytes, reading
 MOST_PIXELS = 64_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
 _PIXELS_A_BATCH = 2**24
+_FIRM = 0.35  # of full ink
 
 Grey = UInt8[np.ndarray, "height width"]
 Ink = Float[np.ndarray, "height width"]
@@ -78,8 +79,12 @@ def open_picture(file: Path | io.BytesIO) -> Grey:
     return np.asarray(picture.convert("L"))
 
 
-def ink_of(grey: Grey, stroke: int) -> Ink:
-    """0 on paper and 1 on full ink, dark or light. Shading wider than `stroke` is paper."""
+def ink_of(grey: Grey, size: tuple[int, int], stroke: int) -> Ink:
+    """0 on paper and 1 on full ink, dark or light, after scaling to `size`: a width and a height.
+
+    Shading wider than `stroke` is paper.
+    """
+    grey = np.asarray(Image.fromarray(grey).resize(size, Image.Resampling.LANCZOS))
     smooth = ndimage.uniform_filter(grey.astype(np.float32), 2)
     # Ink is the rarer side: it lies further from the paper around it.
     around = ndimage.median_filter(smooth[::4, ::4], max(stroke // 2, 3))
@@ -90,6 +95,13 @@ def ink_of(grey: Grey, stroke: int) -> Ink:
         raise ValueError("the picture is blank")
     full = np.percentile(ink[ink >= max(LEAST_CONTRAST, ink.max() / 4)], 75)
     return np.minimum(ink / full, 1)
+
+
+def strokes_of(ink: Ink) -> tuple[Int[np.ndarray, "height width"], Int[np.ndarray, "strokes 2 2"]]:
+    """The connected strokes, numbered from 1; and where each starts and stops along both axes."""
+    strokes, count = ndimage.label(ink > _FIRM, np.ones((3, 3)))
+    boxes = [[(x.start, x.stop) for x in box] for box in ndimage.find_objects(strokes)]
+    return strokes, np.reshape(boxes, (count, 2, 2))
 
 
 @contextmanager
