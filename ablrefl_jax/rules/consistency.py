@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Num
 
 from ablrefl_jax.compiling import largest_in_batch
 from ablrefl_jax.constants import BLANK
@@ -27,14 +27,14 @@ def counts(rules: Rules, assignment: Assignment) -> Int[Array, "constraints"]:
     assignment, table = jnp.asarray(assignment, jnp.int32), literal_table(rules)
     if table is None:
         true = (assignment[:, None] == jnp.arange(rules.num_values)).ravel()
-        return _by_constraint(rules, rows_of(true, rules.term_literal) * rules.term_weight)
+        return by_constraint(rules, rows_of(true, rules.term_literal) * rules.term_weight)
     value = jnp.clip(assignment, 0, rules.num_values - 1)
     literals = jnp.arange(rules.num_variables) * rules.num_values + value
     weights = rows_of(table.weights, literals) * (value == assignment)[:, None]
     return sum_into(weights, rows_of(table.constraints, literals), rules.num_constraints)
 
 
-def _by_constraint(rules: Rules, terms: Int[Array, "terms *k"]) -> Int[Array, "constraints *k"]:
+def by_constraint(rules: Rules, terms: Num[Array, "terms *k"]) -> Num[Array, "constraints *k"]:
     return sum_into(terms, rules.term_constraint, rules.num_constraints)
 
 
@@ -50,7 +50,7 @@ def _reach(rules: Rules, assignment: Assignment) -> tuple[Int[Array, "constraint
                 sum(rows_of(blank, x) * extreme(weights, 0) for x, weights in columns)
             )
         is_open = rows_of((blank[:, None] & rules.domains).ravel(), rules.term_literal)
-        return _by_constraint(rules, is_open * extreme(rules.term_weight, 0))
+        return by_constraint(rules, is_open * extreme(rules.term_weight, 0))
 
     # Most checks are of complete assignments.
     has_blanks = largest_in_batch(blank.any())

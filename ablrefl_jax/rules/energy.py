@@ -4,8 +4,9 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Num
+from jaxtyping import Array, Bool, Float
 
+from ablrefl_jax.rules.consistency import by_constraint
 from ablrefl_jax.rules.types import Rules
 
 _MARGIN = 1e-4  # keeps the logarithms of sure values finite
@@ -20,7 +21,7 @@ def rules_energy(rules: Rules, logits: Float[Array, "variables values"]) -> Floa
     sure values cost nothing where they keep a constraint, and much where they break it.
     """
     # A negative weight is a positive one on the literal's negation, with the bounds shifted.
-    weight, shift = rules.term_weight, _total(rules, jnp.minimum(rules.term_weight, 0))
+    weight, shift = rules.term_weight, by_constraint(rules, jnp.minimum(rules.term_weight, 0))
     chance = jax.nn.softmax(logits).ravel()[rules.term_literal]
     chance = jnp.where(weight < 0, 1 - chance, chance * (weight > 0))
     positive = dataclasses.replace(
@@ -38,11 +39,11 @@ def _by_none_or_one(
     lightest = jax.ops.segment_min(jnp.where(weight == 0, 2**30, weight), *owners)
     needs_one, allows_one = rules.lower > 0, rules.upper // 2 < lightest
 
-    none = jnp.exp(_total(rules, jnp.log1p(-chance)))
-    one = none * _total(rules, chance / (1 - chance))
+    none = jnp.exp(by_constraint(rules, jnp.log1p(-chance)))
+    one = none * by_constraint(rules, chance / (1 - chance))
     holds = jnp.where(allows_one, none + one, 1) - needs_one * none
 
-    heaviest, most = jax.ops.segment_max(weight, *owners), _total(rules, weight)
+    heaviest, most = jax.ops.segment_max(weight, *owners), by_constraint(rules, weight)
     any_one_will_do = (rules.lower <= lightest) & (jnp.maximum(heaviest, 0) <= rules.upper)
     applies = any_one_will_do & (allows_one | (most <= rules.upper))
     return -jnp.log(holds + _MARGIN**2), applies
@@ -56,18 +57,15 @@ def _by_moments(rules: Rules, chance: Float[Array, "terms"]) -> Float[Array, "co
     """
     weight, likely = rules.term_weight, chance > 0.5
     # The mean's whole part stays an integer: a float would lose a small excess over a large bound.
-    whole, rest = _total(rules, weight * likely), _total(rules, weight * (chance - likely))
-    variance = _total(rules, weight.astype(chance.dtype) ** 2 * chance * (1 - chance))
+    whole = by_constraint(rules, weight * likely)
+    rest = by_constraint(rules, weight * (chance - likely))
+    variance = by_constraint(rules, weight.astype(chance.dtype) ** 2 * chance * (1 - chance))
 
     def within(room: Float[Array, "constraints"]) -> Float[Array, "constraints"]:
         # The distribution function at t is sigmoid(2 asinh(t / √2)).
         scaled = (room + 0.5) * jax.lax.rsqrt(2 * variance + _MARGIN**2)
         return -jax.nn.log_sigmoid(2 * jnp.arcsinh(scaled))
 
-    too_many = (rules.upper < _total(rules, weight)) * within(rules.upper - whole - rest)
+    too_many = (rules.upper < by_constraint(rules, weight)) * within(rules.upper - whole - rest)
     too_few = (rules.lower > 0) * within(whole - rules.lower + rest)
     return too_many + too_few
-
-
-def _total(rules: Rules, terms: Num[Array, "terms"]) -> Num[Array, "constraints"]:
-    return jax.ops.segment_sum(terms, rules.term_constraint, rules.num_constraints)
