@@ -37,10 +37,10 @@ def test_an_answer_depends_on_no_other_query():
 def test_a_process_that_dies_is_an_error_and_is_replaced():
     solver = ar.PrologSolver(pigeons(3))
     ask(solver, BLANKS[:4])
-    process = solver._idle.borrow(solver._start)
+    process = solver._pool.borrow(solver._start)
     process.kill()
     process.wait()
-    solver._idle.put(process)
+    solver._pool.put(process)
     with pytest.raises(OSError, match="swipl ended without an answer"):
         ask(solver, BLANKS[:4])
     assert ask(solver, BLANKS[:4]).status == ar.Status.INFEASIBLE

@@ -86,7 +86,7 @@ def test_the_solver_stops_looking_for_a_chains_start():
 
 
 def test_a_slow_solvers_chains_come_sooner_but_the_same(monkeypatch):
-    monkeypatch.setattr("ablrefl_jax.sampling.choice._LEAST_FINISHED", 2)
+    monkeypatch.setattr("ablrefl_jax.sampling.choice._MIN_FINISHED", 2)
     plan = plan_sampling(cnf_rules(8, DENSE), LOGITS, np.arange(8), 0, True, 60)
     (whole,) = plan.draw(32, np.inf)
     monkeypatch.setattr(Budget, "spent", 0.5)
@@ -123,7 +123,7 @@ def test_a_long_clause_is_swept_in_few_passes_as_if_one_variable_at_a_time(sign,
     rules, logits = cnf_rules(size, clauses), np.log([[1 - chance, chance]] * size)
     layout, rows = make_layout(rules, logits, chains), np.zeros((chains, size), int)
     rows[:, 0] = 1
-    before = passes.before_sweeping(layout.pack(rows))
+    before = passes.init_sweeps(layout.pack(rows))
     after = jax.jit(partial(passes.sweep, rules, layout, KEY, 1))(before)
     assert before.passes - after.passes < size / 4
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.lines import LineError, as_text, display_name, open_bytes, reading
 
-_MOST_CHARACTERS = 50_000_000
+_MAX_CHARACTERS = 50_000_000
 _PAIR = re.compile(r"addition\((train|test)\((\d{1,9})\),\1\((\d{1,9})\),(\d{1,9})\)\.?")
 _PLAIN = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "–": "-", '"': ""})
 
@@ -22,9 +22,9 @@ class Written(NamedTuple):
 def read_expressions(path: str) -> list[Written]:
     """From HWF's JSON, or from lines."""
     with reading(path), open_bytes(path) as stream:
-        text = as_text(stream).read(_MOST_CHARACTERS + 1)
-        if len(text) > _MOST_CHARACTERS:
-            raise InputError(f"{display_name(path)} has over {_MOST_CHARACTERS:,} characters")
+        text = as_text(stream).read(_MAX_CHARACTERS + 1)
+        if len(text) > _MAX_CHARACTERS:
+            raise InputError(f"{display_name(path)} has over {_MAX_CHARACTERS:,} characters")
         found = list(_from_json(text) if text.lstrip()[:1] in ("[", "{") else _from_lines(text))
     if not found:
         raise InputError(f"{display_name(path)} holds no example")

@@ -14,9 +14,9 @@ from scipy import sparse
 from ablrefl_jax.rules.table import by_owner, is_traced
 from ablrefl_jax.rules.types import Rules
 
-_LARGEST_COUNT = 8  # a count takes a word for each of its steps
-_MOST_PADDING = 16  # with 32 rows in a word, even so much of it pays
-_MOST_OVERLAPS = 8  # for each constraint
+_MAX_COUNT = 8  # a count takes a word for each of its steps
+_MAX_PADDING = 16  # with 32 rows in a word, even so much of it pays
+_MAX_OVERLAPS = 8  # for each constraint
 
 
 class Family(NamedTuple):
@@ -44,12 +44,12 @@ def _families(rules: Rules) -> tuple[Family, ...] | None:
     members, most = _at_most_form(rules)
     least = np.diff(members.indptr) - most  # so many must fail
     counts_true, bounds = most <= least, np.minimum(most, least)
-    if bounds.max(initial=0) > _LARGEST_COUNT:
+    if bounds.max(initial=0) > _MAX_COUNT:
         return None
     # Those that make literals true come first, so that the same round rules out their rivals.
     kinds = sorted(set(zip(counts_true.tolist(), bounds.tolist(), strict=True)))
     parts = {kind: members[(counts_true == kind[0]) & (bounds == kind[1])] for kind in kinds}
-    if sum(map(_padded_size, parts.values())) > _MOST_PADDING * (members.nnz + members.shape[1]):
+    if sum(map(_padded_size, parts.values())) > _MAX_PADDING * (members.nnz + members.shape[1]):
         return None
     families = [_family(*kind, part, _negated(part)) for kind, part in parts.items()]
     if (False, 1) in parts and (True, 1) in parts:
@@ -83,8 +83,8 @@ def _overlaps(at_least_one: sparse.csr_array, at_most_one: sparse.csr_array) -> 
 
     In Sudoku these are the locked candidates.
     """
-    most = _MOST_OVERLAPS * (at_least_one.shape[0] + at_most_one.shape[0])
-    if at_least_one.sum(0) @ at_most_one.sum(0) > most * _MOST_PADDING:
+    most = _MAX_OVERLAPS * (at_least_one.shape[0] + at_most_one.shape[0])
+    if at_least_one.sum(0) @ at_most_one.sum(0) > most * _MAX_PADDING:
         return []
     shared = (at_least_one @ at_most_one.T).tocoo()
     useful = (shared.data > 1) & (shared.data < np.diff(at_most_one.indptr)[shared.col])
@@ -92,7 +92,7 @@ def _overlaps(at_least_one: sparse.csr_array, at_most_one: sparse.csr_array) -> 
         return []
     clauses, rivals = at_least_one[shared.row[useful]], at_most_one[shared.col[useful]]
     outside, excluded = _negated(clauses > rivals), _negated(rivals > clauses)
-    if _padded_size(excluded) > _MOST_PADDING * (excluded.nnz + excluded.shape[1]):
+    if _padded_size(excluded) > _MAX_PADDING * (excluded.nnz + excluded.shape[1]):
         return []
     return [_family(False, 0, outside, excluded)]
 

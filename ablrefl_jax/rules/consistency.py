@@ -39,7 +39,7 @@ def by_constraint(rules: Rules, terms: Num[Array, "terms *k"]) -> Num[Array, "co
 
 
 @compiled_for_rules()
-def _reach(rules: Rules, assignment: Assignment) -> tuple[Int[Array, "constraints"], ...]:
+def _count_bounds(rules: Rules, assignment: Assignment) -> tuple[Int[Array, "constraints"], ...]:
     """Each constraint's least and greatest count, however its undecided literals fall."""
     blank, known = jnp.asarray(assignment) == BLANK, counts(rules, assignment)
 
@@ -73,7 +73,7 @@ def open_constraints(rules: Rules, assignment: Assignment) -> Bool[Array, "const
 
 def violated_constraints(rules: Rules, assignment: Assignment) -> Bool[Array, "constraints"]:
     """The constraints whose bounds are out of reach."""
-    least, most = _reach(rules, assignment)
+    least, most = _count_bounds(rules, assignment)
     return (least > rules.upper) | (most < rules.lower)
 
 
@@ -84,7 +84,7 @@ def candidates(rules: Rules, assignment: Assignment) -> Bool[Array, "variables v
         room = rows_of(rules.upper - counts(rules, assignment), table.constraints)
         fits: Any = (table.weights <= jnp.maximum(room, 0)).all(-1)
     else:
-        least, most = _reach(rules, assignment)
+        least, most = _count_bounds(rules, assignment)
         weight, constraint = rules.term_weight, rules.term_constraint
         above, below = (rows_of(x, constraint) for x in (rules.upper - least, most - rules.lower))
         excluded = abs(weight) > jnp.maximum(jnp.where(weight > 0, above, below), 0)

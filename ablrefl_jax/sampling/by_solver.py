@@ -13,7 +13,7 @@ from ablrefl_jax.solvers.budget import Budget, OutOfTime
 from ablrefl_jax.solvers.cnf import assignment_of, encode
 from ablrefl_jax.solvers.minisat import Row, search
 
-_CONFLICTS_A_TRY, _TRIES = 200, 100
+_CONFLICTS_PER_TRY, _TRIES = 200, 100
 
 Rows = Int[np.ndarray, "samples over"]
 
@@ -67,7 +67,7 @@ class Projection:
                 kept = generator.permutation(self._firsts + row).tolist()
                 for tries in itertools.count():
                     budget.check()
-                    one_try = Budget(_CONFLICTS_A_TRY, budget.seconds_left) if kept else budget
+                    one_try = Budget(_CONFLICTS_PER_TRY, budget.seconds_left) if kept else budget
                     verdict = search(solver, kept, one_try)
                     if verdict:
                         break

@@ -23,11 +23,11 @@ from ablrefl_jax.sampling.timed import Solutions, compile_resampling, compile_sw
 from ablrefl_jax.solvers.budget import Budget, OutOfTime
 
 _FEW, _MANY = 2_000, 200_000  # solutions to enumerate
-_MOST_CELLS = 10**8  # of an enumeration
-_TERMS_A_BLOCK = 2**22
+_MAX_CELLS = 10**8  # of an enumeration
+_TERMS_PER_BLOCK = 2**22
 _ROUNDS, _FAIR_ROUNDS = [4**power for power in range(2, 10)], 64
-_TRIALS, _LEAST_ACCEPTED = 4_096, 8
-_LEAST_FINISHED = 0.05
+_TRIALS, _MIN_ACCEPTED = 4_096, 8
+_MIN_FINISHED = 0.05
 _CHAINS = 32
 
 Block = Callable[[int, Budget], Iterable[Rows]]
@@ -151,10 +151,10 @@ class _Methods:
         self.rules = dataclasses.replace(rules, domains=jax.device_put(self.logits > -np.inf))
         self.projection = Projection(self.rules, self.over)
         size = len(rules.term_weight) + rules.domains.size
-        self.size = 32 * int(np.clip(_TERMS_A_BLOCK // size // 32, 1, 32))
+        self.size = 32 * int(np.clip(_TERMS_PER_BLOCK // size // 32, 1, 32))
 
     def enumeration(self, most: int, budget: Budget) -> Block | None:
-        rows = self.projection.enumerate(min(most, _MOST_CELLS // (len(self.over) + 1)), budget)
+        rows = self.projection.enumerate(min(most, _MAX_CELLS // (len(self.over) + 1)), budget)
         if rows is None:
             return None
         free = self.projection.free
@@ -171,7 +171,7 @@ class _Methods:
         """Partial rejection if `general`, and else NELSON."""
         if not self.projection.determines_the_rest(budget):
             return None
-        draw = self._tried(budget, general, patient=not general)
+        draw = self._tune_rounds(budget, general, patient=not general)
         if draw is None:
             return None
         return lambda number, budget: [draw(number, budget)[:, self.over]]
@@ -185,12 +185,12 @@ class _Methods:
 
         # The trial decides a whole block, so it passes only where hard draws are rare.
         first = list(block(0, budget))
-        if len(first) < _LEAST_ACCEPTED:
+        if len(first) < _MIN_ACCEPTED:
             return None
         return lambda number, budget: block(number, budget) if number else first
 
     def chains(self, budget: Budget) -> Block:
-        draw = self._tried(budget.part(0.5), general=False, patient=False)
+        draw = self._tune_rounds(budget.part(0.5), general=False, patient=False)
         walk = compile_sweeps(self.rules, self.logits, self.size if draw else _CHAINS)
 
         def ends(number: int, starts: Solutions, budget: Budget) -> Rows:
@@ -199,8 +199,8 @@ class _Methods:
 
         def from_solver(number: int, budget: Budget) -> Iterator[Rows]:
             generator, starts, given = self._generator(number), [], 0
-            wishes = self._independent(generator, _CHAINS)
-            for start in self.projection.solutions_near(wishes, generator, budget):
+            targets = self._independent(generator, _CHAINS)
+            for start in self.projection.solutions_near(targets, generator, budget):
                 starts.append(start)
                 if len(starts) == _CHAINS or budget.spent > 0.25:  # a slow solver still progresses
                     yield ends(number, np.stack(starts), budget)[given:]
@@ -212,7 +212,7 @@ class _Methods:
 
         return from_nelson if draw else from_solver
 
-    def _tried(
+    def _tune_rounds(
         self, budget: Budget, general: bool, patient: bool
     ) -> Callable[[int, Budget], Solutions] | None:
         """Resample with ever more rounds, until most samples finish; None if too few do."""
@@ -227,7 +227,7 @@ class _Methods:
                 too_slow = 4 * (budget.elapsed - started) > budget.seconds_left
                 if 2 * len(first) >= self.size or hopeless or too_slow:
                     break
-        if len(first) < _LEAST_FINISHED * self.size:
+        if len(first) < _MIN_FINISHED * self.size:
             return None
         return lambda number, budget: run(self._key(number), enough, budget) if number else first
 

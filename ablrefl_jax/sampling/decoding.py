@@ -19,7 +19,7 @@ NextLogits = Callable[[Assignment, Int[Array, ""]], Float[Array, "values"]]
 """`(the choices so far, a position)` to the logits of its value."""
 
 
-class _Trial(NamedTuple):
+class _Attempt(NamedTuple):
     place: Int[Array, ""]  # in the order of preference
     witness: Assignment  # a solution with the choices so far
     settled: Bool[Array, ""]
@@ -46,17 +46,17 @@ def decode(
         noise = jax.random.gumbel(jax.random.fold_in(key, position), logits.shape)
         order = jnp.argsort(-logits - noise).astype(jnp.int32)
 
-        def attempt(now: _Trial) -> _Trial:
+        def attempt(now: _Attempt) -> _Attempt:
             tried = chosen.at[position].set(order[now.place])
             known = now.witness[position] == tried[position]
             ask = ~now.settled & ~known & ~knowledge.breaks(instance, tried)
             answer = abduce(instance._replace(givens=tried), nothing, ask * 1.0)
             found = ask & has_solution(answer.status)
             witness = jnp.where(found, answer.solution, now.witness)
-            return _Trial(now.place + 1, witness, known | found | (now.place + 1 == len(order)))
+            return _Attempt(now.place + 1, witness, known | found | (now.place + 1 == len(order)))
 
         fixed = (givens[position] != BLANK) | ~has_solution(first.status)
-        start = _Trial(jnp.int32(0), witness, fixed)
+        start = _Attempt(jnp.int32(0), witness, fixed)
         witness = jax.lax.while_loop(lambda now: ~now.settled, attempt, start).witness
         return chosen.at[position].set(witness[position]), witness
 

@@ -22,7 +22,7 @@ class Progress(NamedTuple):
     passes: Int[Array, ""]  # left before a pause; above 0 only if the loop has ended
 
 
-def before_resampling(layout: Layout) -> Progress:
+def init_resampling(layout: Layout) -> Progress:
     # The first round draws everything, so that a draw is compiled once.
     state = jnp.zeros_like(jax.eval_shape(layout.draw, jax.random.key(0)))
     everything = jnp.broadcast_to(layout.spread(jnp.ones(len(state), bool)), state.shape)
@@ -70,7 +70,7 @@ def _closure(layout: Layout, now: Progress) -> tuple[Progress, Bool[Array, ""]]:
     return now._replace(pending=pending, passes=passes), growing
 
 
-def before_sweeping(state: Array) -> Progress:
+def init_sweeps(state: Array) -> Progress:
     return Progress(jnp.int32(0), state, jnp.ones(len(state), bool), jnp.int32(_ALL_PASSES))
 
 
@@ -87,7 +87,7 @@ def sweep(rules: Rules, layout: Layout, key: PRNGKeyArray, sweeps: int, now: Pro
         at_risk = layout.unsatisfied(now.state, ~changing).any(-1)
 
         def move(now: Progress) -> Progress:
-            chosen = _apart(rules, at_risk, now.pending, ranks)
+            chosen = _local_maxima(rules, at_risk, now.pending, ranks)
             tried = layout.select(layout.spread(chosen), proposed, now.state)
             refused = layout.variables_of(layout.unsatisfied(tried, None))
             state = layout.select(refused, now.state, tried)
@@ -101,7 +101,7 @@ def sweep(rules: Rules, layout: Layout, key: PRNGKeyArray, sweeps: int, now: Pro
     return jax.lax.while_loop(lambda now: (now.number < sweeps) & (now.passes > 0), one_sweep, now)
 
 
-def _apart(
+def _local_maxima(
     rules: Rules,
     at_risk: Bool[Array, "constraints"],
     waiting: Bool[Array, "variables"],

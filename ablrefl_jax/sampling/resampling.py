@@ -16,7 +16,7 @@ from ablrefl_jax.rules.consistency import breaks_rules
 from ablrefl_jax.rules.table import compiled_for_rules
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.sampling.layouts import Layout, Logits, any_of, make_layout
-from ablrefl_jax.sampling.passes import before_resampling, before_sweeping, resample, sweep
+from ablrefl_jax.sampling.passes import init_resampling, init_sweeps, resample, sweep
 
 MAX_ROUNDS, SWEEPS = 1_000, 10
 
@@ -89,11 +89,11 @@ def gibbs(
 
 
 def _resample(layout: Layout, key: PRNGKeyArray, max_rounds: int, exact: bool) -> Array:
-    return resample(layout, key, max_rounds, before_resampling(layout), exact).state
+    return resample(layout, key, max_rounds, init_resampling(layout), exact).state
 
 
 def _sweep(rules: Rules, layout: Layout, key: PRNGKeyArray, state: Array, sweeps: int) -> Array:
-    return sweep(rules, layout, key, sweeps, before_sweeping(state)).state
+    return sweep(rules, layout, key, sweeps, init_sweeps(state)).state
 
 
 def checked(layout: Layout, state: Array) -> Drawn:

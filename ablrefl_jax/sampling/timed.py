@@ -13,8 +13,8 @@ from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.sampling.layouts import Layout, Logits, make_layout
 from ablrefl_jax.sampling.passes import (
     Progress,
-    before_resampling,
-    before_sweeping,
+    init_resampling,
+    init_sweeps,
     resample,
     sweep,
 )
@@ -30,7 +30,7 @@ def compile_resampling(
     rules: Rules, logits: Logits, count: int, exact: bool
 ) -> Callable[[PRNGKeyArray, int, Budget], Solutions]:
     """`(key, max_rounds, budget)` to those of `count` samples that finish."""
-    return _compile(rules, logits, count, before_resampling, partial(resample, exact=exact))
+    return _compile(rules, logits, count, init_resampling, partial(resample, exact=exact))
 
 
 def compile_sweeps(
@@ -39,7 +39,7 @@ def compile_sweeps(
     """`(key, starts, budget)` to the ends of up to `count` chains. No chain depends on another."""
 
     def begin(layout: Layout, starts: Any) -> Progress:
-        return before_sweeping(layout.pack(starts))
+        return init_sweeps(layout.pack(starts))
 
     shape = count, rules.num_variables
     run = _compile(rules, logits, count, begin, partial(sweep, rules), np.zeros(shape, np.int32))

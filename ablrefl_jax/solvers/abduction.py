@@ -19,7 +19,7 @@ from ablrefl_jax.solvers.rows import unanswered
 from ablrefl_jax.solvers.types import Abduction
 
 # A solver follows a longer chain of implications in linear time, where each round here takes that.
-_MOST_ROUNDS = 256
+_MAX_ROUNDS = 256
 
 HostSolver = Callable[
     [Instance, Int[np.ndarray, "batch variables"], Float[np.ndarray, "batch"]], Abduction
@@ -83,7 +83,7 @@ def _by_propagation(
     queries = jnp.stack([fixed, givens] if needs_core else [fixed])
     # A value beyond the domains ends a row's propagation in its first round.
     queries = jnp.where(asked, queries, rules.num_values)
-    found = jax.vmap(lambda query: propagate(rules, query, _MOST_ROUNDS))(queries)
+    found = jax.vmap(lambda query: propagate(rules, query, _MAX_ROUNDS))(queries)
 
     solved, refuted = found.status[0] == Status.SOLVED, found.status[0] == Status.INFEASIBLE
     core = guessed

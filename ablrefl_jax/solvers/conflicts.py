@@ -19,7 +19,7 @@ from ablrefl_jax.solvers.minisat import search
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.solvers.types import Solver
 
-_MOST_PAIRS = 1_000
+_MAX_PAIRS = 1_000
 _NO_CONFLICT = "the givens have a solution, so there is no conflict to explain"
 
 
@@ -57,7 +57,7 @@ def make_explainer(
                 if search(solver, [switch, *facts], budget) is False:
                     clash.update(_shrink(solver, [switch, *facts], budget))
             # Shrinking finds a minimal set but seldom the smallest, so try the pairs first.
-            pairs = itertools.islice(itertools.combinations(switches, 2), _MOST_PAIRS)
+            pairs = itertools.islice(itertools.combinations(switches, 2), _MAX_PAIRS)
             half = budget.part(0.5)
             clashing = (x for x in pairs if search(solver, [*x, *facts], half) is False)
             found = sorted(clash or _shrink(solver, [*next(clashing, switches), *facts], budget))
@@ -81,7 +81,7 @@ def explain(rules: Rules, assignment: ArrayLike, seconds: float | None = 10.0) -
     ):
         raise ValueError(f"expected one assignment to {rules.num_variables} variables")
     nothing, whole_budget = np.full_like(values, BLANK)[None], np.ones(1)
-    (status,) = _judge(rules, seconds)(values[None], nothing, whole_budget).status
+    (status,) = _feasibility_solver(rules, seconds)(values[None], nothing, whole_budget).status
     if status == Status.UNKNOWN:
         raise TimeoutError(f"{seconds} seconds were too few to tell whether there is a solution")
     if status == Status.SOLVED:
@@ -92,7 +92,7 @@ def explain(rules: Rules, assignment: ArrayLike, seconds: float | None = 10.0) -
     return f"{facts} cannot hold under {clashing}" if facts else f"nothing satisfies {clashing}"
 
 
-def _judge(rules: Rules, seconds: float | None) -> Solver:
+def _feasibility_solver(rules: Rules, seconds: float | None) -> Solver:
     """A solver that stops at the first solution."""
     if not has_large_encoding(rules):
         return SatSolver(rules, None, seconds)

@@ -50,9 +50,9 @@ class CpSatSolver:
     ) -> Abduction:
         rules = self._rules
 
-        def answer(row: int, budget: Budget) -> RowAnswer:
+        def answer(row: int, part: Budget) -> RowAnswer:
             fixed = np.where(givens[row] == BLANK, kept[row], givens[row])
-            found = optimise(with_fixed(rules, fixed), budget)
+            found = optimise(with_fixed(rules, fixed), part)
             if found.solution is not None:
                 return found.status if rules.objective.any() else Status.SOLVED, found.solution, []
             guessed = (givens[row] == BLANK) & (kept[row] != BLANK)

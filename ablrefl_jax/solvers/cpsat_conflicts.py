@@ -30,12 +30,12 @@ def find_clash(rules: Rules, givens: Row, budget: Budget) -> tuple[Indices, Indi
     positions, groups = np.flatnonzero(givens != BLANK), np.arange(len(rules.group_names))
     if status(positions, groups) in (Status.SOLVED, Status.OPTIMAL):
         return None
-    groups = _needed(groups, lambda rest: status(positions, rest) == Status.INFEASIBLE, budget)
-    positions = _needed(positions, lambda rest: status(rest, groups) == Status.INFEASIBLE, budget)
+    groups = _shrink(groups, lambda rest: status(positions, rest) == Status.INFEASIBLE, budget)
+    positions = _shrink(positions, lambda rest: status(rest, groups) == Status.INFEASIBLE, budget)
     return positions, groups
 
 
-def _needed(items: Indices, clashes: Callable[[Indices], bool], budget: Budget) -> Indices:
+def _shrink(items: Indices, clashes: Callable[[Indices], bool], budget: Budget) -> Indices:
     """Drop ever shorter runs of the items, wherever the rest still clash."""
     length = len(items)
     while length:

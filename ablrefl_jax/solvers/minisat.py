@@ -27,7 +27,7 @@ Completions = tuple[Status, list[Row], list[int]]  # and the positions in the co
 
 _QUICK_CONFLICTS = 2_000
 _QUERIES_BEFORE_KEEPING = 32  # loading all the clauses costs about as much as a few queries
-_QUERIES_A_KEPT_SOLVER = 256  # what it has learned by then slows it by as much
+_QUERIES_PER_KEPT_SOLVER = 256  # what it has learned by then slows it by as much
 # With less of a budget, a kept solver could finish a query that a new one would not.
 _AMPLE_CONFLICTS = 100 * _QUICK_CONFLICTS
 
@@ -88,10 +88,8 @@ class MiniSat:
 
     def _answer(self, givens: Row, kept: Row, budget: Budget, settings: Settings) -> RowAnswer:
         self._queries += 1
-        worthwhile = (
-            self._queries > _QUERIES_BEFORE_KEEPING and budget.work_left >= _AMPLE_CONFLICTS
-        )
-        if worthwhile and self._in_range(np.concatenate([givens, kept])):
+        keeps = self._queries > _QUERIES_BEFORE_KEEPING and budget.work_left >= _AMPLE_CONFLICTS
+        if keeps and self._in_range(np.concatenate([givens, kept])):
             quick = self._ask_kept(givens, kept, budget, settings)
             if quick is not None:
                 return quick
@@ -106,7 +104,7 @@ class MiniSat:
         """None if a new solver must answer. Its few conflicts are not charged."""
         if budget.exhausted or self._has_empty_clause:
             return None
-        if self._kept is None or self._uses == _QUERIES_A_KEPT_SOLVER:
+        if self._kept is None or self._uses == _QUERIES_PER_KEPT_SOLVER:
             self._drop_kept()
             with budget.paused():
                 self._kept = self._load()

@@ -40,7 +40,7 @@ class PrologSolver:
                 "apt install swi-prolog-nox, or brew install swi-prolog"
             )
         self._limits, self._rules = (inferences, seconds), _as_lists(rules)
-        self._idle = SolverPool(SolverProcess.end)
+        self._pool = SolverPool(SolverProcess.end)
 
     def __call__(
         self,
@@ -48,15 +48,15 @@ class PrologSolver:
         kept: Int[np.ndarray, "batch variables"],
         budget: Float[np.ndarray, "batch"],
     ) -> Abduction:
-        def answer(row: int, budget: Budget) -> RowAnswer:
+        def answer(row: int, part: Budget) -> RowAnswer:
             guessed = (givens[row] == BLANK) & (kept[row] != BLANK)
-            with budget.paused():
-                process = self._idle.borrow(self._start)
-            limits = min(budget.work_left, _NO_LIMIT), min(1000 * budget.seconds_left, 10**9)
+            with part.paused():
+                process = self._pool.borrow(self._start)
+            limits = min(part.work_left, _NO_LIMIT), min(1000 * part.seconds_left, 10**9)
             fixed = np.where(guessed, kept[row], givens[row]).tolist()
             status, inferences, solution = _ask(process, [fixed, *map(math.ceil, limits)])
-            self._idle.put(process)
-            budget.charge(inferences)
+            self._pool.put(process)
+            part.charge(inferences)
             core = np.flatnonzero(guessed & (status == Status.INFEASIBLE))
             return Status(status), solution if status == Status.SOLVED else BLANK, core
 

@@ -49,7 +49,7 @@ class SatSolver:
         self._settings = Settings(*limits, only_unique, reproducible=seconds is None)
         cnf, shape = encode(rules), (rules.num_variables, rules.num_values)
         self._formula = make_formula(shape, cnf.num_booleans, cnf.clauses)
-        self._idle = SolverPool(MiniSat.close)
+        self._pool = SolverPool(MiniSat.close)
 
     def __call__(
         self,
@@ -61,18 +61,18 @@ class SatSolver:
         if np.count_nonzero(budget) >= _ROWS_FOR_PROCESSES and usable_cores() > 1:
             return answer_in_processes(self._formula, settings, givens, kept, budget)
 
-        def answer(row: int, budget: Budget) -> RowAnswer:
-            return self._ask(lambda own: own.answer(givens[row], kept[row], budget, settings))
+        def answer(row: int, part: Budget) -> RowAnswer:
+            return self._ask(lambda solver: solver.answer(givens[row], kept[row], part, settings))
 
         limits = settings.conflicts, settings.seconds
         return answer_rows(answer, budget, givens.shape[1], limits, _HEAD_START)
 
     def complete(self, givens: Row, kept: Row, budget: Budget, most: int = 1) -> Completions:
         """One query, for up to `most` solutions. SOLVED with fewer means that there are no more."""
-        return self._ask(lambda own: own.complete(givens, kept, budget, most))
+        return self._ask(lambda solver: solver.complete(givens, kept, budget, most))
 
     def _ask(self, query: Callable[[MiniSat], R]) -> R:
-        own = self._idle.borrow(partial(MiniSat, self._formula))
-        found = query(own)
-        self._idle.put(own)
+        solver = self._pool.borrow(partial(MiniSat, self._formula))
+        found = query(solver)
+        self._pool.put(solver)
         return found

@@ -17,7 +17,7 @@ from ablrefl_jax.solvers.pool import SolverPool, SolverProcess
 from ablrefl_jax.solvers.sat_worker import receive, send
 from ablrefl_jax.solvers.types import Abduction
 
-_ROWS_A_MESSAGE = (16, 256)  # the fewest and the most
+_ROWS_PER_MESSAGE = (16, 256)  # the fewest and the most
 
 
 class _Worker(SolverProcess):
@@ -74,7 +74,7 @@ def _chunks(count: int) -> list[slice]:
     """Ever smaller ones, so that the cores finish together."""
     chunks, start = [], 0
     while start < count:
-        size = int(np.clip((count - start) // (2 * usable_cores()), *_ROWS_A_MESSAGE))
+        size = int(np.clip((count - start) // (2 * usable_cores()), *_ROWS_PER_MESSAGE))
         chunks.append(slice(start, start + size))
         start += size
     return chunks

@@ -15,8 +15,8 @@ from ablrefl_jax.rules.builders import bounded_count
 from ablrefl_jax.rules.packing import make_rules
 from ablrefl_jax.rules.types import Rules
 
-MOST_VARIABLES, MOST_LITERALS = 100_000, 1_000_000
-_LONGEST_LINE = 10**7
+MAX_VARIABLES, MAX_LITERALS = 100_000, 1_000_000
+_MAX_LINE_LENGTH = 10**7
 _MAXSAT = "this header is MaxSAT's, whose weights on clauses are not read"
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _NUMBER_LIKE = re.compile(r"[-+.(\[]*[0-9]")
@@ -35,7 +35,7 @@ def read_cnf(path: str | Path) -> Formula:
     """Raises `InputError`, naming the line, for anything that docs/formats.md does not list."""
     parser = _Parser()
     with reading(path), open_bytes(path) as stream:
-        for number, line in text_lines(stream, _LONGEST_LINE):
+        for number, line in text_lines(stream, _MAX_LINE_LENGTH):
             parser.read(number, line.lower().split())
         if parser.header is None:
             raise InputError(f"{display_name(path)} has no line like 'p cnf 20 91'")
@@ -103,8 +103,8 @@ class _Parser:
             raise LineError(line, "the header must be like 'p cnf 20 91'")
         if words[0] == "wcnf" and len(sizes) == 3:
             raise LineError(line, _MAXSAT)
-        if not 0 < sizes[0] <= MOST_VARIABLES:
-            raise LineError(line, f"a formula may have from 1 to {MOST_VARIABLES:,} variables")
+        if not 0 < sizes[0] <= MAX_VARIABLES:
+            raise LineError(line, f"a formula may have from 1 to {MAX_VARIABLES:,} variables")
         header = _Header(line, words[0], *sizes)
         if self.header and self.header[1:] != header[1:]:
             raise LineError(line, f"this header differs from the one on line {self.header.line}")
@@ -120,8 +120,8 @@ class _Parser:
         if self.header is None:
             raise LineError(line, "a clause comes before any header like 'p cnf 20 91'")
         self.literals, self.last = self.literals + len(literals), line
-        if self.literals > MOST_LITERALS:
-            raise LineError(line, f"past the limit of {MOST_LITERALS:,} literals and clause ends")
+        if self.literals > MAX_LITERALS:
+            raise LineError(line, f"past the limit of {MAX_LITERALS:,} literals and clause ends")
         for literal in literals:
             _check(line, literal, self.header.variables)
             if literal:

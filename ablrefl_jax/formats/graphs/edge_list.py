@@ -57,11 +57,7 @@ def parse_edge_list(lines: Lines, layout: Layout) -> Graph:
     edges = _edges(itertools.chain(body, rows), columns, headings, layout)
     names, ends = _number_nodes(edges)
     graph = make_graph(as_numbers(names), ends)
-    if (
-        headings
-        and words_above_numbers(body, columns)
-        and _stands_apart(body[0][1], columns, graph)
-    ):
+    if headings and words_above_numbers(body, columns) and _is_isolated(body[0][1], columns, graph):
         problem = f"{' '.join(body[0][1])[:40]!r} may be a second header, or an edge"
         raise LineError(body[0][0], f"{problem}; put '# ' before it, or move it further down")
     if layout.header is None and all(x.isdecimal() for x in layout.columns or ()):
@@ -118,7 +114,7 @@ def _number_nodes(edges: Iterable[Row]) -> tuple[list[str], array]:
     for number, names in edges:
         for name in names:
             if name not in index:
-                name = _tidy(name, number)
+                name = _normalise(name, number)
                 index.setdefault(name, len(index))
                 if _PLACEHOLDER.fullmatch(name):
                     placeholders.append((number, name))
@@ -131,7 +127,7 @@ def _number_nodes(edges: Iterable[Row]) -> tuple[list[str], array]:
     return list(index), ends
 
 
-def _tidy(name: str, line: int) -> str:
+def _normalise(name: str, line: int) -> str:
     if "\ufffd" in name:
         raise LineError(line, "this is not UTF-8 text; save it as UTF-8 text or CSV")
     if _DECIMAL.fullmatch(name) and float(name).is_integer():  # from a column of floats
@@ -162,11 +158,11 @@ def _refuse_doubtful_start(
     if len(rows) == 1 or first[columns[0]] == first[columns[1]]:
         return
     has_weight = len(first) == len(rows[-1][1]) == 3 and NUMBER.fullmatch(first[2])
-    if _stands_apart(first, columns, graph) and not (has_weight and columns == (0, 1)):
+    if _is_isolated(first, columns, graph) and not (has_weight and columns == (0, 1)):
         raise header_or_edge(number, first)
 
 
-def _stands_apart(first: list[str], columns: tuple[int, int], graph: Graph) -> bool:
+def _is_isolated(first: list[str], columns: tuple[int, int], graph: Graph) -> bool:
     """Whether the first edge has words at its ends, none of which has another neighbour."""
     nodes = 0, int(first[columns[0]] != first[columns[1]])
     degrees = np.diff(graph.adjacency.indptr[:3]).take(nodes, mode="clip")

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
-from ablrefl_jax.formats.images.glyphs import LEAST_CONTRAST, SIDE, Glyphs, as_glyph, in_grey, tidy
+from ablrefl_jax.formats.images.glyphs import MIN_CONTRAST, SIDE, Glyphs, as_glyph, in_grey, tidy
 from ablrefl_jax.formats.images.pictures import Grey, Ink, ink_of, read_images, strokes_of
 
 _CELL = 56
-_LEAST_SIDE, _MOST_STRETCH = 108, 1.5
+_MIN_SIDE, _MAX_STRETCH = 108, 1.5
 _FAINT = 0.12
-_MOST_STRAYS, _LEAST_FIT = 4, 0.6
+_MAX_STRAYS, _MIN_FIT = 4, 0.6
 _NO_GRID = "this is not a grid of 9×9 digits; crop it to the grid, and set it upright"
 
 Pixels = Bool[np.ndarray, "height width"]
@@ -29,7 +29,7 @@ def _tidy_boards(boards: np.ndarray) -> Glyphs:
     def one(cells: np.ndarray) -> Glyphs:
         mean = cells.mean(0)
         edges = np.array([mean[0].mean(), mean[-1].mean(), mean[:, 0].mean(), mean[:, -1].mean()])
-        if abs(edges - np.median(cells[:, ::2, ::2])).max() < LEAST_CONTRAST / 2:
+        if abs(edges - np.median(cells[:, ::2, ::2])).max() < MIN_CONTRAST / 2:
             return tidy(cells)
         return cut_board(np.block([list(row) for row in cells.reshape(9, 9, *mean.shape)]))
 
@@ -39,9 +39,9 @@ def _tidy_boards(boards: np.ndarray) -> Glyphs:
 def cut_board(grey: Grey) -> Glyphs:
     """The cells row by row, without any grid lines; an empty one is black."""
     height, width = grey.shape
-    if min(height, width) < _LEAST_SIDE:
+    if min(height, width) < _MIN_SIDE:
         raise ValueError(f"{width}×{height} pixels are too few for 81 cells")
-    if max(height, width) > _MOST_STRETCH * min(height, width):
+    if max(height, width) > _MAX_STRETCH * min(height, width):
         raise ValueError(f"at {width}×{height} the picture is far from square; crop it to the grid")
     ink = _upright(ink_of(grey, (9 * _CELL, 9 * _CELL), _CELL // 2))
     across, down = _lines(ink), _lines(ink.T).T
@@ -67,7 +67,7 @@ def cut_board(grey: Grey) -> Glyphs:
     inside = ((places >= 0) & (places < 9)).all(-1)
     off_centre = abs(places - cells - 0.5).max(-1)
     strays = np.sum(is_digit & inside & (off_centre > 0.4) & (sizes.min(-1) > _CELL / 6))
-    if strays > _MOST_STRAYS or np.sum(sizes.max(-1) >= 1.2 * _CELL) > _MOST_STRAYS:
+    if strays > _MAX_STRAYS or np.sum(sizes.max(-1) >= 1.2 * _CELL) > _MAX_STRAYS:
         raise ValueError(_NO_GRID)
     owners = np.where(inside & (off_centre < 0.4), cells @ (9, 1), -1)
 
@@ -127,7 +127,7 @@ def _places(
         between = places(np.flatnonzero(lines) + 0.5)
         agreement = np.where(abs(between - 4.5) < 4.75, np.cos(2 * np.pi * between), -1)
         fit += agreement @ lines[lines > 0] / lines.sum()
-    if fit.max() < _LEAST_FIT * (1 + lines.any()):
+    if fit.max() < _MIN_FIT * (1 + lines.any()):
         raise ValueError(_NO_GRID)
     # Few digits fit many grids. Then the picture's own edges decide.
     fit -= 0.2 * (abs(starts) + abs(size - ends) + abs(starts + ends - size))[:, 0] / size

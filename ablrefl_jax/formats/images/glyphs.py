@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 SIDE, _GLYPH = 28, 20
-LEAST_CONTRAST = 24
+MIN_CONTRAST = 24
 """Of 255. Anything fainter is taken for paper."""
 
 Glyphs = UInt8[np.ndarray, "*batch 28 28"]
@@ -64,7 +64,7 @@ def as_glyph(ink: Float[np.ndarray, "height width"]) -> Glyphs:
 def _ink_of(image: UInt8[np.ndarray, "height width"]) -> Float[np.ndarray, "height width"]:
     ink = image - np.median(_rim(image))
     ink = ink if ink.max() >= -ink.min() else -ink
-    if ndimage.uniform_filter(ink, 3).max() < LEAST_CONTRAST:  # noise averages out
+    if ndimage.uniform_filter(ink, 3).max() < MIN_CONTRAST:  # noise averages out
         return np.zeros_like(ink)
     return np.clip((ink / ink.max() - 0.1) / 0.8, 0, 1)
 

@@ -18,7 +18,7 @@ from ablrefl_jax.formats.images.glyphs import Labelled, tidy
 from ablrefl_jax.formats.lines import open_bytes, reading
 
 _URL = "https://storage.googleapis.com/cvdf-datasets/mnist"
-_MOST_BYTES = 2**30
+_MAX_BYTES = 2**30
 # Of the unpacked bytes, which are the same in every copy.
 _SHA256 = {
     "train-images-idx3-ubyte": "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
@@ -100,8 +100,8 @@ def _read_idx(path: Path, axes: int) -> UInt8[np.ndarray, "items *shape"]:
             raise InputError(f"{path} is not an IDX file of bytes with {axes} axes")
         shape = struct.unpack(f">{axes}I", header[4:])
         size = math.prod(shape)
-        if not 0 < size <= _MOST_BYTES:
-            raise InputError(f"{path} promises {size:,} bytes; from 1 to {_MOST_BYTES:,} are read")
+        if not 0 < size <= _MAX_BYTES:
+            raise InputError(f"{path} promises {size:,} bytes; from 1 to {_MAX_BYTES:,} are read")
         contents = stream.read(size + 1)
     if len(contents) != size:
         problem = "is cut short" if len(contents) < size else "goes on past its end"

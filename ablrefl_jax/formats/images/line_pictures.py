@@ -6,13 +6,13 @@ from scipy import ndimage
 from ablrefl_jax.formats.images.glyphs import Glyphs, as_glyph
 from ablrefl_jax.formats.images.pictures import Grey, ink_of, strokes_of
 
-_HEIGHT, _MOST_WIDTH = 128, 8192
+_HEIGHT, _MAX_WIDTH = 128, 8192
 
 
 def cut_line(grey: Grey) -> Glyphs:
     """The symbols from left to right. A column of paper must lie between any two."""
     height, width = grey.shape
-    scale = min(max(_HEIGHT / height, min(1, 4 * _HEIGHT / height)), _MOST_WIDTH / width)
+    scale = min(max(_HEIGHT / height, min(1, 4 * _HEIGHT / height)), _MAX_WIDTH / width)
     size = max(round(width * scale), 8), max(round(height * scale), 8)
     ink = ink_of(grey, size, size[1] // 2)
     strokes, boxes = strokes_of(ink)

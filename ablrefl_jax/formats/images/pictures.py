@@ -16,12 +16,12 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.formats.images.glyphs import LEAST_CONTRAST, Glyphs
+from ablrefl_jax.formats.images.glyphs import MIN_CONTRAST, Glyphs
 from ablrefl_jax.formats.lines import display_name, open_bytes, reading
 
-MOST_PIXELS = 64_000_000
+MAX_PIXELS = 64_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
-_PIXELS_A_BATCH = 2**24
+_PIXELS_PER_BATCH = 2**24
 _FIRM = 0.35  # of full ink
 
 Grey = UInt8[np.ndarray, "height width"]
@@ -43,10 +43,10 @@ def read_images(
                 yield cut(open_picture(file))[None]
                 return
             array = _instances(np.load(file, mmap_mode="r", allow_pickle=False), positions)
-            size = max(_PIXELS_A_BATCH // array[0].size, 1)
+            size = max(_PIXELS_PER_BATCH // array[0].size, 1)
             for start in range(0, len(array), size):
                 batch = np.array(array[start : start + size])
-                if 0 < batch.max() < LEAST_CONTRAST:
+                if 0 < batch.max() < MIN_CONTRAST:
                     raise ValueError(f"its values reach only {batch.max()}; scale them to 255")
                 yield prepare(batch)
         except ValueError as error:
@@ -57,11 +57,11 @@ def open_picture(file: Path | io.BytesIO) -> Grey:
     """Upright, in eight bits, and with anything transparent as paper."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_FORMATS) as opened:
-            if opened.width * opened.height > MOST_PIXELS:
+            if opened.width * opened.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             picture = ImageOps.exif_transpose(opened)
     except Image.DecompressionBombError:
-        raise ValueError(f"a picture may have {MOST_PIXELS:,} pixels; scale it down") from None
+        raise ValueError(f"a picture may have {MAX_PIXELS:,} pixels; scale it down") from None
     except Image.UnidentifiedImageError:
         raise ValueError("this is neither a .npy array nor a PNG or JPEG picture") from None
     except (OSError, SyntaxError) as error:
@@ -91,9 +91,9 @@ def ink_of(grey: Grey, size: tuple[int, int], stroke: int) -> Ink:
     is_light = np.sum((smooth[::4, ::4] - around) ** 3) > 0
     ink = ndimage.white_tophat(grey if is_light else 255 - grey, stroke).astype(np.float32)
     ink = np.maximum(ink - np.median(ink), 0)
-    if ink.max() < LEAST_CONTRAST:
+    if ink.max() < MIN_CONTRAST:
         raise ValueError("the picture is blank")
-    full = np.percentile(ink[ink >= max(LEAST_CONTRAST, ink.max() / 4)], 75)
+    full = np.percentile(ink[ink >= max(MIN_CONTRAST, ink.max() / 4)], 75)
     return np.minimum(ink / full, 1)
 
 

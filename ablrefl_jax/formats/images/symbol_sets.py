@@ -18,7 +18,7 @@ from ablrefl_jax.formats.images.idx import has_mnist, read_mnist
 from ablrefl_jax.formats.images.pictures import open_picture
 from ablrefl_jax.formats.lines import open_bytes, open_member, reading, zip_members
 
-MOST_PER_SYMBOL = 5_000
+MAX_PER_SYMBOL = 5_000
 OTHER = "?"
 """Stands for whatever is no symbol of the alphabet."""
 
@@ -34,7 +34,7 @@ _SIGNS = {
 }
 _PICTURE = re.compile(r"[^.].*\.(png|jpe?g|bmp|gif|tiff?|webp)", re.IGNORECASE)
 _CIFAR = re.compile(r".*(train|data_batch|test).*\.bin(\.(gz|bz2|xz|zst))?")
-_CIFAR_RECORD, _MOST_CIFAR = 1 + 3 * 32 * 32, 100_000
+_CIFAR_RECORD, _MAX_CIFAR = 1 + 3 * 32 * 32, 100_000
 
 
 def read_symbols(path: str | None, alphabet: str, test: bool) -> Labelled:
@@ -61,9 +61,9 @@ def _read_cifar(folder: Path, test: bool) -> Labelled:
     parts = []
     for file in (x for x in files if ("test" in x.name) == test):
         with reading(file), open_bytes(file) as stream:
-            contents = np.frombuffer(stream.read(_MOST_CIFAR * _CIFAR_RECORD + 1), np.uint8)
+            contents = np.frombuffer(stream.read(_MAX_CIFAR * _CIFAR_RECORD + 1), np.uint8)
         if len(contents) % _CIFAR_RECORD or contents[::_CIFAR_RECORD].max(initial=0) > 9:
-            raise InputError(f"{file} is not up to {_MOST_CIFAR:,} whole records of CIFAR-10")
+            raise InputError(f"{file} is not up to {_MAX_CIFAR:,} whole records of CIFAR-10")
         parts.append(contents.reshape(-1, _CIFAR_RECORD))
     if not parts:
         raise InputError(f"{folder} has no {'test' if test else 'training'} file of CIFAR-10")
@@ -80,7 +80,7 @@ def _read_pictures(path: Path, alphabet: str, test: bool) -> Labelled:
             named = _symbols_named(PurePosixPath(name), alphabet)
             if len(named) > 1:
                 raise InputError(f"{path}, {name}: its folder and its name are different symbols")
-            if not named or counts[symbol := named.pop()] >= MOST_PER_SYMBOL:
+            if not named or counts[symbol := named.pop()] >= MAX_PER_SYMBOL:
                 continue
             counts[symbol] += 1
             try:

@@ -8,16 +8,16 @@ from ablrefl_jax.formats.sudoku.boxes import BOX_OF
 from ablrefl_jax.formats.sudoku.cells import not_a_cell
 from ablrefl_jax.formats.sudoku.rows import (
     Row,
+    ambiguity_of,
     as_gaps,
     count_givens,
-    doubt_about,
     maybe_header,
     narrowed,
     without_spare_columns,
 )
 
 MAX_UNSETTLED_ROWS = 10_000
-_LONGEST_GAP = 1_000  # characters: enough to tell one kind of border from another
+_MAX_GAP = 1_000  # characters: enough to tell one kind of border from another
 
 
 class Record(NamedTuple):
@@ -38,7 +38,7 @@ class GridCollector:
 
     def gap(self, text: str) -> None:
         """Note an empty line or a drawn border."""
-        self._gap = f"{self._gap[-_LONGEST_GAP:]}{text.strip()}\n"
+        self._gap = f"{self._gap[-_MAX_GAP:]}{text.strip()}\n"
 
     def add(self, row: Row) -> Iterator[Record]:
         if self._padded_side:
@@ -58,7 +58,7 @@ class GridCollector:
         plain = len(last) == side and not any(x.maybe_spacer for x in last) and not _odd_gap(last)
         if self._in_list or (len(self._rows) == side and _are_boards(last)):
             rows, self._rows, self._in_list = self._rows, [], True
-            yield from _one_a_row(rows)
+            yield from _one_per_row(rows)
         elif plain and all(x.maybe_spacer for x in before) and not self._needs_more(last):
             self._rows, self._at_top = [], False
             yield _board(last)
@@ -86,7 +86,7 @@ class GridCollector:
         rows, self._rows, self._padded_side = self._rows, [], None
         self._in_list, self._at_top = False, True
         if _are_boards_under_header(rows):
-            yield from _one_a_row(rows[1:])
+            yield from _one_per_row(rows[1:])
             return
         # Lines of 4×4 boards are not all empty beyond their fourth cell.
         if not _could_be_boards(rows) or (0 < len(rows) < 16 and narrowed(rows, 4)):
@@ -96,32 +96,32 @@ class GridCollector:
             return
         side = len(filled[0].cells)
         if len(rows) < side and _could_be_boards(rows):
-            yield from _one_a_row(rows)
+            yield from _one_per_row(rows)
             return
         if not any("-" in row.cells for row in filled):  # then a line of dashes is no row of blanks
             rows = as_gaps(rows, lambda row: row.cells == "-" * side)
         if not any("+" in row.text for row in filled):  # nor is one that crosses the bars
             rows = as_gaps(rows, lambda row: "+" in row.text)
-        readings = _readings(rows, side)
-        if not readings and len(filled) == side:
-            readings = [[as_gaps(rows, lambda row: row.maybe_spacer)]]
-        if len(readings) != 1 and len(filled) < len(rows) >= side:
+        partitions = _partitions(rows, side)
+        if not partitions and len(filled) == side:
+            partitions = [[as_gaps(rows, lambda row: row.maybe_spacer)]]
+        if len(partitions) != 1 and len(filled) < len(rows) >= side:
             raise LineError(
                 filled[0].line,
                 "cannot tell which empty rows belong to the grid here; "
                 "write a dot in a cell of each that does, or delete the others",
             )
-        if len(readings) > 1:
+        if len(partitions) > 1:
             problem = "cannot tell which rows are headers in the grids from here; delete them"
             raise LineError(rows[0].line, problem)
-        if not readings:
+        if not partitions:
             start = next(i for i in range(0, len(rows), side) if not _is_grid(rows, i, side))
             count = _odd_gap(rows[start : start + side]) or len(rows) - start
             raise LineError(
                 rows[start].line,
                 f"the grid that starts here has {count} of its {side} rows{interruption}",
             )
-        yield from map(_board, readings[0])
+        yield from map(_board, partitions[0])
 
 
 def _could_be_boards(rows: list[Row]) -> bool:
@@ -154,12 +154,12 @@ def _are_boards_under_header(rows: list[Row]) -> bool:
     return count_givens(boards) >= 3 * len(boards)
 
 
-def _one_a_row(rows: list[Row]) -> list[Record]:
+def _one_per_row(rows: list[Row]) -> list[Record]:
     return [Record(row.line, row.cells) for row in rows if not row.maybe_spacer]
 
 
 def _board(grid: list[Row]) -> Record:
-    if doubt := doubt_about(grid):
+    if doubt := ambiguity_of(grid):
         raise LineError(grid[0].line, doubt)
     return Record(grid[0].line, "".join(row.cells for row in grid))
 
@@ -180,7 +180,7 @@ def _is_grid(rows: list[Row], start: int, side: int) -> bool:
     return not (_odd_gap(grid) and following and not following[0].gap)
 
 
-def _readings(rows: list[Row], side: int) -> list[list[list[Row]]]:
+def _partitions(rows: list[Row], side: int) -> list[list[list[Row]]]:
     """Up to two ways to cut `rows` into grids, leaving out nothing but spacers and headers."""
     ways: dict[int, list[list[list[Row]]]] = {len(rows): [[]]}
     for start in reversed(range(len(rows))):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ablrefl_jax.formats.sudoku.boxes import BOX_OF, OBLONG_SIDES, sudoku_units
 from ablrefl_jax.formats.sudoku.cells import BARS, BLANK_MARKS, EMPTY, NUMBERS, not_a_cell
 
-FEWEST_GIVENS = {4: 4, 6: 8, 9: 17, 12: 30}
+MIN_GIVENS = {4: 4, 6: 8, 9: 17, 12: 30}
 """Of the known puzzles with one solution, by their side."""
 
 _CELL_CHARACTER = r"[\w.*?~-]"
@@ -55,7 +55,7 @@ def narrowed(rows: list[Row], side: int) -> list[Row] | None:
 def without_spare_columns(rows: list[Row]) -> list[Row]:
     """A sheet pads its rows to the widest, so a note far to the right widens a grid."""
     width = len(rows[0].cells)
-    for side, fewest in FEWEST_GIVENS.items():
+    for side, fewest in MIN_GIVENS.items():
         if side < width and side <= len(rows) and (narrow := narrowed(rows, side)):
             is_usual = side == 9 or width == 6  # sizes that a few more columns do not put in doubt
             if len(rows) < width or (is_usual and count_givens(rows) >= fewest):
@@ -76,7 +76,7 @@ def maybe_header(grid: list[Row]) -> bool:
     )
 
 
-def doubt_about(grid: list[Row]) -> str | None:
+def ambiguity_of(grid: list[Row]) -> str | None:
     """Why these rows may not be the board that they seem to be, and how to settle it."""
     side = len(grid)
     if all(row.maybe_shifted for row in grid):
@@ -114,8 +114,8 @@ def _smaller_board_inside(grid: list[Row]) -> int | None:
         return None
     cells = "".join(row.cells for row in grid)
     used = sum(bool(cells[column::side].strip(EMPTY)) for column in range(side))
-    fitting = (x for x in FEWEST_GIVENS if used <= x < side and not not_a_cell(x).search(cells))
-    return next((x for x in fitting if count_givens(grid) >= FEWEST_GIVENS[x]), None)
+    fitting = (x for x in MIN_GIVENS if used <= x < side and not not_a_cell(x).search(cells))
+    return next((x for x in fitting if count_givens(grid) >= MIN_GIVENS[x]), None)
 
 
 def _doubtful_edge(grid: list[Row]) -> Row | None:

@@ -20,7 +20,7 @@ from ablrefl_jax.formats.sudoku.cells import (
     split_line,
 )
 from ablrefl_jax.formats.sudoku.grid import GridCollector, Record
-from ablrefl_jax.formats.sudoku.rows import FEWEST_GIVENS, Row
+from ablrefl_jax.formats.sudoku.rows import MIN_GIVENS, Row
 
 _SIDE_OF = {side * side: side for side in SIDES}
 _BOARD_SIZES = "a board has 16, 36, 81, 144, 256 or 625"
@@ -254,7 +254,7 @@ def _is_title(line: Line, content: str) -> bool:
     is_small = len(content) in (6, 36) and len(strays) > 1 and "=" not in strays
     has_size = len(content) in (9, 81) or is_small
     own_blank_mark = has_size and len(set(strays)) == 1 < len(set(content))
-    long_number = any(sum(map(str.isdigit, field)) >= FEWEST_GIVENS[9] for field in line.fields)
+    long_number = any(sum(map(str.isdigit, field)) >= MIN_GIVENS[9] for field in line.fields)
     long_run = any(
         re.search("[1-9]", run) for run in re.findall(f"{_DIGIT_OR_BLANK.pattern}{{20,}}", content)
     )
