@@ -2,15 +2,30 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 from jaxtyping import PyTree
 
+# In shape hints: an array of JAX's or NumPy's, as most functions take either. mypy is told of the
+# first alone, whose methods they use once it is traced.
+if TYPE_CHECKING:
+    Array = jax.Array
+else:
+    Array = jax.Array | np.ndarray | np.generic
+
 
 def joined(parts: Sequence[PyTree]) -> PyTree:
     return jax.tree.map(lambda *each: np.concatenate(each), *parts)
+
+
+def stacked(rows: Sequence[PyTree]) -> PyTree:
+    return jax.tree.map(lambda *each: np.stack(each), *rows)
+
+
+def shapes_of(tree: PyTree) -> tuple[tuple[int, ...], ...]:
+    return tuple(np.shape(x) for x in jax.tree.leaves(tree))
 
 
 def take(tree: PyTree, rows: Any) -> PyTree:

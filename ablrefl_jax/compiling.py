@@ -1,6 +1,7 @@
 """How functions are compiled: once for what they close over, precisely, or for a whole batch."""
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -12,6 +13,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _PROGRAMS_KEPT = 128
+_BUILDING = threading.RLock()
 
 
 class Static:
@@ -37,7 +39,8 @@ def built_once(build: Callable[..., Any], *parts: Any) -> Any:
 
     `static_argnums` would keep thousands of them alive, with their solvers.
     """
-    return _built(build, *map(Static, parts))
+    with _BUILDING:  # threads that start together would each build, and then compile, their own
+        return _built(build, *map(Static, parts))
 
 
 @functools.lru_cache(_PROGRAMS_KEPT)

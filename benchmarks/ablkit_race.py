@@ -9,36 +9,53 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
 import numpy as np
 
 import ablrefl_jax as ar
-from ablrefl_jax.tasks.arithmetic.examples import Puzzles, compose
-from ablrefl_jax.tasks.arithmetic.reading import make_classifier
-from ablrefl_jax.tasks.arithmetic.task import TASK, teach
-from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.tasks.task import Source, initial_state
-from ablrefl_jax.training.loop import make_optimiser, train_steps
+from ablrefl_jax.tasks import Source, make_config, solver_for_task
+from ablrefl_jax.tasks.arithmetic import Examples, compose, teach
 
 GOAL = 0.975
-Predictors = Iterator[Callable[[np.ndarray], np.ndarray]]
-"""Trains a little more for each that it yields."""
 
 
-def ours(train: Puzzles, seed: int) -> Predictors:
+class Race:
+    """A clock that stops at each check of the test sums."""
+
+    def __init__(self, test: Examples) -> None:
+        self.test, self._right, self._laps = test, 0.0, []
+        self._started = time.perf_counter()
+
+    def is_won(self, read_digits: Callable[[], np.ndarray]) -> bool:
+        self._laps.append(time.perf_counter() - self._started)
+        self._right = float(np.mean(read_digits().sum(-1) == np.array(self.test.results)))
+        self._started = time.perf_counter()
+        return self._right >= GOAL
+
+    def __str__(self) -> str:
+        outcome = "reached" if self._right >= GOAL else "ended below the goal, at"
+        times = f"{sum(self._laps):.1f} s (first check after {self._laps[0]:.1f} s)"
+        return f"{outcome} {self._right:.2%} after {times}"
+
+
+def ours(train: Examples, seed: int, race: Race) -> None:
     config = make_config("addition", seed=seed, steps=240)  # one pass over the pairs
-    (batch_at, make_step), classify = teach(config, train), make_classifier(config)
-    step, first = make_step(make_optimiser(config)), initial_state(TASK, config)
-    for number, (state, _) in enumerate(train_steps(config, step, first, batch_at), 1):
-        if number % 20 == 0:
-            params = jax.device_get(state.params)
-            yield lambda images, params=params: classify(params, images)[0].argmax(-1)
+
+    def read_digits(params: dict) -> np.ndarray:
+        pairs = race.test.batch(slice(None)).instances
+        return solver_for_task(config, params).propose(pairs).intuition
+
+    ar.train(
+        teach(config, train),
+        config,
+        should_stop=lambda state: race.is_won(lambda: read_digits(state.params)),
+    )
 
 
-def theirs(train: Puzzles, seed: int) -> Predictors:
+def theirs(train: Examples, seed: int, race: Race) -> None:
     import torch
     from ablkit.bridge import SimpleBridge
     from ablkit.learning import ABLModel, BasicNN
@@ -66,24 +83,16 @@ def theirs(train: Puzzles, seed: int) -> Predictors:
     bridge, images = SimpleBridge(model, Reasoner(Sums(list(range(10)))), []), tensor(train.inputs)
     pairs = [[images[a], images[b]] for a, b in train.images]
     data = bridge.data_preprocess("train", (pairs, None, train.results))
+
+    @torch.no_grad()
+    def read_digits() -> np.ndarray:
+        return network(tensor(race.test.inputs)).argmax(-1).numpy()[race.test.images]
+
     for segment in range(200):  # two passes, in segments of a hundredth
         start = segment % 100 * 300
         bridge._train_one_segment(data[start : start + 300], None, False)
-        if segment % 10 == 9:
-            yield lambda x: torch.no_grad()(network)(tensor(x)).argmax(-1).numpy()
-
-
-def race(predictors: Predictors, test: Puzzles) -> str:
-    spent, marks, right, started = 0.0, [], 0.0, time.perf_counter()
-    for predict in predictors:
-        spent += time.perf_counter() - started
-        marks.append(spent)
-        right = np.mean(predict(test.inputs)[test.images].sum(-1) == test.results)
-        if right >= GOAL:
-            break
-        started = time.perf_counter()
-    outcome = "reached" if right >= GOAL else "ended below the goal, at"
-    return f"{outcome} {right:.2%} after {spent:.1f} s (first check after {marks[0]:.1f} s)"
+        if segment % 10 == 9 and race.is_won(read_digits):
+            return
 
 
 def main() -> None:
@@ -107,7 +116,8 @@ def main() -> None:
         for seed in range(options.seeds):
             for name, contender in CONTENDERS.items():
                 jax.clear_caches()
-                print(f"seed {seed}, {name}: {race(contender(train, seed), test)}", flush=True)
+                contender(train, seed, race := Race(test))
+                print(f"seed {seed}, {name}: {race}", flush=True)
 
 
 CONTENDERS = {"ablrefl_jax": ours, "ABLkit": theirs}

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ablrefl_jax.formats.writing import write_whole
+from ablrefl_jax.formats import write_whole
 
 _SOLVING = ["--solvers", "minisat"]
 # Each part of speed.py, in order of importance: the most seconds that it gets, and its options.

@@ -16,8 +16,7 @@ import numpy as np
 from timing import Row
 
 import ablrefl_jax as ar
-from ablrefl_jax.hardware import usable_cores
-from ablrefl_jax.tasks.defaults import DEFAULTS, TAKEN_BY
+from ablrefl_jax.tasks import TASKS, tasks_taking
 
 sys.path.append(str(Path(__file__).parent.parent / "experiments"))
 from paper.made_up_data import draw_symbols, write_data
@@ -34,10 +33,10 @@ def check_all(folder: Path, trains: bool, deadline: float) -> list[Row]:
     checks: list[Callable[[], Row]] = [
         partial(_compare, task, what, folder, deadline)
         for what in (("answers", "loss") if trains else ("answers",))
-        for task in (*DEFAULTS, "sample")
+        for task in (*TASKS, "sample")
         if (task, what) != ("sample", "loss")
     ]
-    with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
+    with ThreadPoolExecutor(min(ar.usable_cores(), 8)) as pool:
         return list(pool.map(lambda check: check(), checks))
 
 
@@ -82,7 +81,7 @@ def _answers(task: str, side: str, folder: Path, deadline: float) -> list[Any]:
 
 def _loss(task: str, side: str, folder: Path, deadline: float) -> float:
     out = folder / f"{task}-{side}"
-    data = ["--data", folder / "data/images/mnist"] if task in TAKEN_BY["examples"] else []
+    data = ["--data", folder / "data/images/mnist"] if task in tasks_taking("examples") else []
     _run(["train", task, "--steps", 1, "--batch-size", 8, "--out", out, *data], side, deadline)
     metrics = json.loads((out / "metrics.jsonl").read_bytes())
     return sum(metrics.get(x, 0) for x in ("loss", "labelled_loss", "unlabelled_loss"))

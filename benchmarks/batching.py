@@ -8,41 +8,36 @@ from typing import Any
 from unittest import mock
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from solving import CASES, RULES, boards_of
+from solving import CASES, boards_of
 from timing import Row
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.recurrence import Recurrence, deliberate
-from ablrefl_jax.solvers.callback import on_host
-from ablrefl_jax.tasks.sudoku import network_for
-from ablrefl_jax.tasks.trained import load_trained
 
 STAGES = 32
 
 
 def measure(data: Path | None, scale: float) -> Iterator[Row]:
     """A callback in the network counts its rows. A CPU's batching computes none in vain."""
-    config, params, _ = load_trained("sudoku")
-    network, knowledge, rows = network_for(config, 9), ar.make_knowledge_base(RULES), []
+    solver, rows = ar.load("sudoku"), []
+    network, knowledge, config = solver.network, solver.knowledge, solver.config
 
     def count_rows(first: np.ndarray) -> np.ndarray:
-        rows.append(len(first))
-        return np.zeros(len(first), np.float32)
+        rows.append(first.size)
+        return np.zeros(first.shape, first.dtype)
 
     def advance(params: Any, instance: ar.Instance, key: Any, state: Any) -> Any:
         state = network.advance(params, instance, key, state)
-        return state + on_host(count_rows, jax.ShapeDtypeStruct((), jnp.float32))(state[0, 0, 0])
+        first = state[0, 0, 0]
+        return state + jax.pure_callback(count_rows, first, first, vmap_method="expand_dims")
 
-    apply = deliberate(Recurrence(advance, network.read, STAGES), knowledge.breaks, STAGES)
+    counted = ar.run_until_valid(network._replace(advance=advance), knowledge.breaks, STAGES)
 
     def stages_run(layout: str, boards: np.ndarray, halt_early: bool) -> int:
         rows.clear()
+        repair = ar.release_cores if halt_early else ar.release_cores._replace(shortcut=None)
         with mock.patch.dict(os.environ, ABLREFL_LAYOUT=layout):
-            ar.make_batch_solver(apply, params, knowledge, halt_early=halt_early)(
-                ar.Instance(boards)
-            )
+            ar.solve(counted, solver.params, knowledge, ar.Instance(boards), repair)
         return sum(rows)
 
     for name, *_ in CASES[:2] if data else CASES[:1]:

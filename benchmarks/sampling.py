@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 import ablrefl_jax as ar
-from ablrefl_jax.sampling.resampling import corrected_nelson, gibbs
+from ablrefl_jax.sampling import corrected_nelson, gibbs
 
 sys.path.append(str(Path(__file__).parent.parent / "experiments"))
 from formulas import Clauses, as_rules, random_sat, satisfied

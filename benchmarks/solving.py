@@ -15,17 +15,11 @@ import numpy as np
 from timing import Row, interleaved
 
 import ablrefl_jax as ar
-from ablrefl_jax.hardware import usable_cores
-from ablrefl_jax.reflection.solving import make_rectifier
-from ablrefl_jax.tasks.defaults import in_few_rounds
-from ablrefl_jax.tasks.sudoku import SOLVERS, network_for
-from ablrefl_jax.tasks.trained import load_trained
 
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 sys.path.append(str(EXPERIMENTS))
 from baselines.minisat import minisat_alone, minisat_renewed  # noqa: E402
 
-RULES = ar.sudoku_rules()
 # The boards for each core. The weights in the package have seen none of these sets.
 CASES = [
     ("kaggle-train.csv.gz", 5_000, "minisat"),
@@ -49,25 +43,22 @@ def measure(
 ) -> Iterator[Row]:
     for name, each, solver in CASES if data else (CASES[0], CASES[-1]):
         if solver in solvers:
-            boards = boards_of(data, name, max(int(scale * each), 1) * usable_cores())
+            boards = boards_of(data, name, max(int(scale * each), 1) * ar.usable_cores())
             title = name.split(".")[0] if data else "generated"
             yield {"set": title, "boards": len(boards), **compare(boards, solver)}
 
 
 def compare(boards: np.ndarray, solver: str) -> Row:
     """From an array of boards to an array of solutions, with the settings of `ablrefl solve`."""
-    config, params, _ = load_trained("sudoku")
-    knowledge = ar.make_knowledge_base(RULES, SOLVERS[solver](RULES, None, 10.0))
-    ours = ar.make_batch_solver(network_for(in_few_rounds(config), 9).apply, params, knowledge)
-    rectify, instances, found = make_rectifier(knowledge, once=True), ar.Instance(boards), {}
-    with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
+    ours, instances, found = ar.load("sudoku").with_options(solver=solver), ar.Instance(boards), {}
+    with ProcessPoolExecutor(ar.usable_cores(), multiprocessing.get_context("spawn")) as pool:
         alone = (
             partial(on_each_core, pool, minisat_alone) if solver == "minisat" else prolog_alone()
         )
         rivals = {
-            "ours": lambda: found.update(ours=ours(instances)[1]),
+            "ours": lambda: found.update(ours=ours.solve(instances)),
             "alone": lambda: found.update(alone=alone(boards)),
-            "no network": lambda: rectify(instances, boards, boards == ar.BLANK),
+            "no network": partial(ar.repair_batch, ours.knowledge, ar.solver_alone, instances),
         }
         if solver == "minisat":
             rivals["renewed"] = partial(on_each_core, pool, minisat_renewed, boards)
@@ -92,12 +83,12 @@ def compare(boards: np.ndarray, solver: str) -> Row:
 def on_each_core(
     pool: ProcessPoolExecutor, solve: Callable[..., np.ndarray], boards: np.ndarray
 ) -> np.ndarray:
-    return np.concatenate(list(pool.map(solve, np.array_split(boards, usable_cores()))))
+    return np.concatenate(list(pool.map(solve, np.array_split(boards, ar.usable_cores()))))
 
 
 def prolog_alone() -> Callable[[np.ndarray], np.ndarray]:
     """`all_distinct` and first-fail labelling, in a process for each core."""
-    solver = ar.PrologSolver(RULES)
+    solver = ar.PrologSolver(ar.sudoku_rules())
     return lambda x: solver(x, np.full_like(x, ar.BLANK), np.ones(len(x))).solution
 
 

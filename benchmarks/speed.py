@@ -17,8 +17,7 @@ import jax
 from timing import Row
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.writing import write_whole
-from ablrefl_jax.hardware import on_accelerator, usable_cores
+from ablrefl_jax.formats import write_whole
 
 PARTS = ["networks", "solving", "command", "training", "batching", "startup", "scaling"]
 NETWORKS = ["sudoku", "graph", "paper-sudoku", "paper-graph"]
@@ -29,7 +28,7 @@ def rows_of(part: str, options: argparse.Namespace) -> Iterable[Row]:
     """Only the parts that are asked for import PyTorch."""
     load, data, scale = importlib.import_module, options.data, options.scale
     if part == "networks":
-        batches = options.batches or ([32, 256, 2048] if on_accelerator() else [8, 32, 128])
+        batches = options.batches or ([32, 256, 2048] if ar.on_accelerator() else [8, 32, 128])
         return load("networks").measure(options.networks, batches, options.forms)
     if part == "solving":
         return load("solving").measure(data, scale, options.solvers)
@@ -95,7 +94,7 @@ def main() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # its profiler would log each start and stop
     ar.use_all_cores()
-    machine = f"{jax.devices()[0].device_kind}, {usable_cores()} cores"
+    machine = f"{jax.devices()[0].device_kind}, {ar.usable_cores()} cores"
     packages = ["jax", *["torch"] * ("networks" in options.parts)]
     report = {"machine": machine, **{x: importlib.metadata.version(x) for x in packages}}
     print(", ".join(f"{name}: {value}" for name, value in report.items()))

@@ -5,6 +5,7 @@ import math
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,9 @@ import numpy as np
 from timing import Row
 
 import ablrefl_jax as ar
-from ablrefl_jax.hardware import on_accelerator
-from ablrefl_jax.tasks.defaults import in_turn, make_config
-from ablrefl_jax.tasks.sudoku import TASK, network_for
-from ablrefl_jax.tasks.task import Source, initial_state
-from ablrefl_jax.tasks.trained import Trained
-from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
+from ablrefl_jax.tasks import BOARDS_A_CHUNK, Source, load_task, make_config, solver_for_task
 
-RULES = ar.sudoku_rules()
+RULES, TASK = ar.sudoku_rules(), load_task("sudoku")
 _FIRST_CALL = 20  # steps, which wait for the compiling
 
 
@@ -36,7 +31,7 @@ class CountingSolver(ar.SatSolver):
 
 def default_step(data: Path | None, scale: float) -> Iterator[Row]:
     """A default run, and the same run with every query sent to MiniSAT."""
-    config = _scaled(make_config("sudoku", accelerator=on_accelerator()), scale)
+    config = _scaled(make_config("sudoku", accelerator=ar.on_accelerator()), scale)
     for propagate in (True, False):
         yield {"propagation": propagate, **_train(config, data, propagate, scale)}
 
@@ -47,32 +42,29 @@ def papers_protocol(data: Path | None, scale: float) -> Iterator[Row]:
     yield _train(config, data, True, scale)
 
 
-def _scaled(config: TrainConfig, scale: float) -> TrainConfig:
+def _scaled(config: ar.TrainConfig, scale: float) -> ar.TrainConfig:
     steps = max(math.ceil(scale * config.steps), 2 * _FIRST_CALL)
     return dataclasses.replace(config, steps=steps)
 
 
-def _train(config: TrainConfig, data: Path | None, propagate: bool, scale: float) -> Row:
+def _train(config: ar.TrainConfig, data: Path | None, propagate: bool, scale: float) -> Row:
     train, test = (data and str(data / f"kaggle-{x}.csv.gz") for x in ("train", "test"))
-    examples, solver = TASK.training_data(config, Source(train), lambda _: None), CountingSolver()
-    step = ar.make_train_step(
-        network_for(config, 9).apply,
+    solver, flags = CountingSolver(), ar.within_budget(config.keep, ar.reinforce(config.samples))
+    make_step = partial(
+        ar.make_reflection_step,
+        solver_for_task(config, None).network,
         ar.make_knowledge_base(RULES, solver, propagate=propagate),
-        make_optimiser(config),
-        priced=True,
-        in_turn=in_turn(config),
+        loss=ar.chain(ar.from_labels, ar.weighted(config.reflection_weight, flags)),
+        chunk_size=BOARDS_A_CHUNK[config.body],
         mesh=ar.data_mesh(),
     )
-    marks, state = [time.perf_counter()], initial_state(TASK, config)
+    learner = TASK.learner(config, Source(train), lambda _: None)._replace(make_step=make_step)
     with tempfile.TemporaryDirectory() as out:
-        report = lambda *_: marks.append(time.perf_counter())  # noqa: E731
-        arguments = config, step, state, examples.batch_at, out, examples.description, report
-        params = train_to_the_end(*arguments)
+        marks = [time.perf_counter()]
+        ar.train(learner, config, out, report=lambda *_: marks.append(time.perf_counter()))
+        trained, tested = ar.load(out), math.ceil(5_000 * scale)
     seconds = marks[-1] - marks[_FIRST_CALL]
-    trial = Trained(config, params, examples.description).trial(
-        Source(test), most=math.ceil(5_000 * scale)
-    )
-    methods = trial.measure(())["methods"]
+    methods = TASK.evaluation(trained, Source(test), tested, lambda _: None).figures(())["methods"]
     queries = config.steps * config.batch_size * config.samples
     return {
         "batch": config.batch_size,

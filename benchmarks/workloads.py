@@ -17,12 +17,9 @@ from torch import Tensor
 from twins import boards, common, graphs
 
 import ablrefl_jax as ar
-from ablrefl_jax.graphs import reflector
-from ablrefl_jax.graphs.network import node_noise
-from ablrefl_jax.graphs.node_sets import set_energy
-from ablrefl_jax.networks.bodies import quick_noise
-from ablrefl_jax.tasks import sudoku
-from ablrefl_jax.tasks.defaults import in_turn, make_config
+from ablrefl_jax.graphs import node_noise, set_energy
+from ablrefl_jax.networks import quick_noise
+from ablrefl_jax.tasks import BOARDS_A_CHUNK, make_config, solver_for_task
 
 NETWORKS = {
     "sudoku": make_config("sudoku"),
@@ -30,7 +27,7 @@ NETWORKS = {
     "paper-sudoku": make_config("sudoku", "paper"),
     "paper-graph": make_config("independent-set", "paper"),
 }
-NODES, TEMPERATURE = 32, 0.2
+NODES, TEMPERATURE, GRAPHS_A_CHUNK = 32, 0.2, 8
 
 
 class Data(NamedTuple):
@@ -60,9 +57,8 @@ def make_data(name: str, batch: int) -> Data:
     return Data(instances, labels, flags, generator.random((batch, samples), np.float32))
 
 
-def network_of(name: str) -> Any:
-    config = NETWORKS[name]
-    return sudoku.network_for(config, 9) if "sudoku" in name else reflector.network_for(config)
+def network_of(name: str) -> ar.Network:
+    return solver_for_task(NETWORKS[name], None).network
 
 
 def make_params(name: str, data: Data) -> Any:
@@ -83,13 +79,14 @@ def reward() -> Callable[..., Any]:
 def in_jax(name: str, mesh: Any = None, with_reward: bool = False) -> Functions:
     """As the task's training step maps the network. The functions take the data last."""
     config, apply = NETWORKS[name], network_of(name).apply
+    chunk_size = BOARDS_A_CHUNK[config.body] if "sudoku" in name else GRAPHS_A_CHUNK
 
     def forward(params: Any, key: Any, data: Data) -> Any:
         keys = jax.random.split(key, len(data.flags))
-        return ar.over_examples(apply, in_turn(config), mesh, (params,))(data.instances, keys)
+        return ar.over_examples(apply, chunk_size, mesh, (params,))(data.instances, keys)
 
     def loss(params: Any, key: Any, data: Data) -> Any:
-        (logits, flag_logits, _), mask = forward(params, key, data), data.instances.open
+        (logits, flag_logits, *_), mask = forward(params, key, data), data.instances.open
         if data.labels is None:
             energy = partial(set_energy, config.task, temperature=TEMPERATURE)
             intuition = jax.vmap(energy)(data.instances, logits).mean()

@@ -6,6 +6,8 @@ Each finished run is kept in `--out`, so the command resumes; empty it after cha
 import argparse
 import json
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +16,12 @@ import numpy as np
 from harness import percent, print_table
 
 import ablrefl_jax as ar
-from ablrefl_jax.ablsim.learner import unused_examples
-from ablrefl_jax.ablsim.targets import targets_by
-from ablrefl_jax.formats.writing import write_whole
-from ablrefl_jax.tasks.arithmetic.examples import Examples, abducer_for, compose
-from ablrefl_jax.tasks.arithmetic.reading import evaluate_reader, make_classifier
-from ablrefl_jax.tasks.arithmetic.task import TASK, teach
-from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.tasks.task import Source, initial_state
-from ablrefl_jax.training.config import METHODS, TrainConfig
-from ablrefl_jax.training.loop import make_optimiser, train_steps
+from ablrefl_jax.ablsim import targets_by, unused_examples
+from ablrefl_jax.arrays import in_chunks
+from ablrefl_jax.formats import write_whole
+from ablrefl_jax.tasks import Source, load_task, make_config, solver_for_task
+from ablrefl_jax.tasks.arithmetic import Examples, abducer_for, classifier_for, compose, teach
+from ablrefl_jax.training import METHODS
 
 PAIRS, FORMULAS, CIFAR = "addition/{}_data.txt.gz", "hwf/expr_{}.json.gz", "cifar10-train.bin.gz"
 # The task, the body, the images, and the examples to compose.
@@ -37,15 +35,26 @@ SETTINGS = {
 }
 
 
-def examples_of(folder: Path, setting: str, config: TrainConfig, test: bool) -> Examples:
+def source_of(folder: Path, setting: str, part: str) -> Source:
     images, written = SETTINGS[setting][2:]
-    written = written and str(folder / written.format("test" if test else "train"))
-    return compose(config, Source(str(folder / images), written), test)
+    return Source(str(folder / images), written and str(folder / written.format(part)))
 
 
-def run(config: TrainConfig, train: Examples, test: Examples) -> dict[str, Any]:
+def make_classifier(config: ar.TrainConfig) -> Callable[[Any, np.ndarray], tuple[Any, Any]]:
+    """`(params, inputs)` to the log-probabilities and features of any number of inputs."""
+
+    @jax.jit
+    def classify(params: Any, inputs: np.ndarray) -> tuple[Any, Any]:
+        logits, features = classifier_for(config).apply({"params": params}, inputs)
+        return jax.nn.log_softmax(logits), features
+
+    return lambda params, inputs: in_chunks(partial(classify, params), inputs, 128)
+
+
+def run(config: ar.TrainConfig, train: Examples, held_out: Source) -> dict[str, Any]:
     """Train as `ablrefl train` does. The clock stops while the curves are measured."""
     classify, abducer = make_classifier(config), abducer_for(config.task, train)
+    test, curve, pauses = compose(config, held_out, test=True), [], []
     targets = jax.jit(targets_by(config.method, config.beam, config.theta))
     shown = test.symbols != ar.BLANK
     images, symbols = test.inputs[test.images[shown][-600:]], test.symbols[shown][-600:]
@@ -59,17 +68,22 @@ def run(config: TrainConfig, train: Examples, test: Examples) -> dict[str, Any]:
         abduced = (np.where(wanted.any(-1), wanted.argmax(-1), ar.BLANK) == truth).all(-1)
         return [step, np.mean(classify(params, images)[0].argmax(-1) == symbols), abduced.mean()]
 
-    started, (batch_at, make_step) = time.perf_counter(), teach(config, train)
-    first, history, curve, paused = initial_state(TASK, config), [], [], 0.0
-    steps = train_steps(config, make_step(make_optimiser(config)), first, batch_at)
-    for step, (state, metrics) in enumerate(steps, 1):
-        history.append({"step": step, **metrics})
+    def add_point(state: Any) -> bool:
+        step, paused = int(state.step), time.perf_counter()
         if step % (20 if step < 200 else 100) == 0:
-            paused -= time.perf_counter()
             curve.append(measure(step, jax.device_get(state.params)))
-            paused += time.perf_counter()
-    seconds, params = time.perf_counter() - started - paused, jax.device_get(state.params)
-    report = evaluate_reader(config, params, test)["methods"]
+        pauses.append(time.perf_counter() - paused)
+        return False
+
+    started, learner = time.perf_counter(), teach(config, train)
+    params, _, history = ar.train(learner, config, should_stop=add_point)
+    seconds = time.perf_counter() - started - sum(pauses)
+    first, solver = (
+        jax.jit(learner.init)(jax.random.key(config.seed)),
+        solver_for_task(config, params),
+    )
+    evaluation = load_task(config.task).evaluation(solver, held_out, None, lambda _: None)
+    report = evaluation.figures(())["methods"]
     # Frozen features do not change, so there the classifier's output shows what was learned.
     view = int(config.body != "dinov2")
     return {
@@ -78,9 +92,9 @@ def run(config: TrainConfig, train: Examples, test: Examples) -> dict[str, Any]:
         "unused": unused_examples(history),
         "figures": report["network"],
         "as_solve": report["default"]["results"],
-        "curve": [measure(0, first.params), *curve],
+        "curve": [measure(0, first), *curve],
         "symbols": symbols.tolist(),
-        "before": classify(first.params, images)[1].astype(float).round(3).tolist(),
+        "before": classify(first, images)[1].astype(float).round(3).tolist(),
         "after": classify(params, images)[view].astype(float).round(3).tolist(),
     }
 
@@ -152,16 +166,15 @@ def main() -> None:
     found: dict[str, dict[str, list[dict[str, Any]]]] = {}
     changes = {"steps": 2, "batch_size": 4, "beam": 2} if options.smoke else {}
     for setting in options.settings:
-        test = None
+        training, held_out = (source_of(options.images, setting, x) for x in ("train", "test"))
         for seed in range(options.seeds):
             train = None
             for method in options.methods:
                 config = make_config(*SETTINGS[setting][:2], seed=seed, method=method, **changes)
                 path = options.out / f"{setting}-{method}-{seed}{'-smoke' * options.smoke}.json"
                 if not path.exists():
-                    train = train or examples_of(options.images, setting, config, test=False)
-                    test = test or examples_of(options.images, setting, config, test=True)
-                    write_whole(path, json.dumps(run(config, train, test)))
+                    train = train or compose(config, training, test=False)
+                    write_whole(path, json.dumps(run(config, train, held_out)))
                 runs = found.setdefault(setting, {}).setdefault(method, [])
                 runs.append(json.loads(path.read_text()))
     print_table(

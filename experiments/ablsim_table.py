@@ -11,7 +11,7 @@ from harness import percent, print_table
 from sklearn.datasets import load_digits
 
 import ablrefl_jax as ar
-from ablrefl_jax.training.config import METHODS
+from ablrefl_jax.training import METHODS
 
 
 def whole_rules(symbols: tuple[int, ...]) -> int:

@@ -10,11 +10,7 @@ import numpy as np
 from harness import ablrefl, percent, print_table
 
 import ablrefl_jax as ar
-from ablrefl_jax.reflection.solving import make_proposer
-from ablrefl_jax.tasks.sudoku import network_for
-from ablrefl_jax.tasks.trained import load_run
-from ablrefl_jax.training.runs import Run
-from ablrefl_jax.training.stages import for_inference
+from ablrefl_jax.training import Run
 
 TRAINING = "--width 32 --rounds 8 --max-rounds 512 --attempt-rounds 128 --steps 16000"
 TRAINING += " --batch-size 8 --learning-rate 0.006 --samples 2"
@@ -24,25 +20,19 @@ def read(path: Path) -> np.ndarray:
     return np.concatenate([batch.givens for batch in ar.read_sudoku(path)])
 
 
-def measure(run: Path, boards: np.ndarray, max_rounds: int, hunches: bool) -> list[str]:
-    config, params, _ = load_run(run)
-    attempt = config.attempt_rounds if hunches else max_rounds
-    config = dataclasses.replace(config, max_rounds=max_rounds, attempt_rounds=attempt)
-    rules = ar.sudoku_rules()
-    apply = for_inference(network_for(config, 9), ar.make_knowledge_base(rules), config)
-    propose = make_proposer(apply, params)
+def measure(run: Path, boards: np.ndarray, max_rounds: int, decimation: bool) -> list[str]:
+    solver = ar.load(run)
+    attempt = solver.config.attempt_rounds if decimation else max_rounds
+    config = dataclasses.replace(solver.config, max_rounds=max_rounds, attempt_rounds=attempt)
+    propose = dataclasses.replace(solver, config=config).propose
     propose(ar.Instance(boards[:1]))  # compile before the clock runs
     started = time.perf_counter()
     intuition = propose(ar.Instance(boards)).intuition
     seconds = time.perf_counter() - started
-    right = ~jax.vmap(ar.breaks_rules, (None, 0))(rules, intuition)
+    right = ~jax.vmap(ar.breaks_rules, (None, 0))(ar.sudoku_rules(), intuition)
     right &= ((boards == ar.BLANK) | (boards == intuition)).all(-1)
-    return [
-        f"{max_rounds:,}",
-        "yes" if hunches else "no",
-        percent(right.mean(), 1),
-        f"{seconds:.1f}",
-    ]
+    answer = "yes" if decimation else "no"
+    return [f"{max_rounds:,}", answer, percent(right.mean(), 1), f"{seconds:.1f}"]
 
 
 def minisat_alone(boards: np.ndarray) -> list[str]:
@@ -67,8 +57,8 @@ def main() -> None:
         "forum-hardest": (forum[np.random.default_rng(0).permutation(len(forum))[:1000]], 4096),
     }
     for title, (boards, most) in sets.items():
-        rows = [measure(options.run, boards, most, hunches) for hunches in (True, False)]
-        header = ["Most rounds", "Hunches", "Right", "Seconds"]
+        rows = [measure(options.run, boards, most, decimation) for decimation in (True, False)]
+        header = ["Most rounds", "Decimation", "Right", "Seconds"]
         print_table(f"{title} ({len(boards):,})", header, [*rows, minisat_alone(boards)])
 
 

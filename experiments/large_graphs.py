@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness import ablrefl, measure, print_table
 
-from ablrefl_jax import read_graphs
-from ablrefl_jax.graphs.algorithms import greedy
+import ablrefl_jax as ar
+from ablrefl_jax.graphs import greedy
 
 GRAPHS = {
     "uniform": "gnm_random_graph(100_000, 1_000_000, seed=0)",
@@ -19,7 +19,7 @@ GRAPHS = {
 def solve(kind: str, path: Path, problem: str) -> list[object]:
     solved = ablrefl("solve", problem, path, "--json")
     answer = json.loads(solved.output)
-    by_greedy = greedy(problem, next(read_graphs(path)).adjacency).sum()
+    by_greedy = greedy(problem, next(ar.read_graphs(path)).adjacency).sum()
     sizes = (f"{size:,}" for size in (by_greedy, answer["objective"], answer["bound"]))
     return [kind, problem, *sizes, f"{solved.seconds:.0f}", f"{solved.peak_megabytes:,.0f}"]
 

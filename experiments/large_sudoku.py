@@ -11,11 +11,7 @@ from pysat.solvers import Minisat22
 
 import ablrefl_jax as ar
 from ablrefl_jax.solvers.cnf import booleans_of, encode
-from ablrefl_jax.tasks.defaults import in_few_rounds
-from ablrefl_jax.tasks.sudoku import make_board_solver
-from ablrefl_jax.tasks.sudoku_puzzles import random_symmetry
-from ablrefl_jax.tasks.task import SolveOptions
-from ablrefl_jax.tasks.trained import load_trained
+from ablrefl_jax.tasks import random_symmetry
 
 BOX, SIDE, GIVENS, SLOW_SECONDS, TIME_LIMIT = 5, 25, (265, 296), 0.5, 60.0
 RULES = ar.sudoku_rules(BOX)
@@ -60,12 +56,9 @@ def slow_boards(generator: np.random.Generator) -> Iterator[np.ndarray]:
             yield board
 
 
-def with_network(run: str | None) -> Timer:
-    config, params, _ = load_trained("sudoku", run)
-    config = config if run else in_few_rounds(config)
-    options = SolveOptions(False, "minisat", TIME_LIMIT)
-    solve, symbols = make_board_solver(config, params, options, SIDE), list(map(str, range(1, 26)))
-    return lambda board: timed(lambda: "solved" in solve(board[None], symbols).statuses())
+def with_network(source: str) -> Timer:
+    solver = ar.load(source).with_options(solver="minisat", time_limit=TIME_LIMIT)
+    return lambda board: timed(lambda: solver.solve(ar.Instance(board)).status == ar.Status.SOLVED)
 
 
 def main() -> None:
@@ -83,7 +76,7 @@ def main() -> None:
                 lambda: kept.solve(booleans_of(board, SIDE))
             ),
             "`SatSolver`, no network": lambda board: timed(lambda: complete(board).min() >= 0),
-            "Default `solve`": with_network(None),
+            "Default `solve`": with_network("sudoku"),
             **{f"`solve --run {run}`": with_network(run) for run in options.runs},
         }
         for method in methods.values():  # compile before the clock counts

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ablrefl_jax.formats.images.glyphs import as_glyph
-from ablrefl_jax.formats.images.idx import read_mnist
-from ablrefl_jax.formats.images.symbol_sets import read_symbols
-from ablrefl_jax.tasks.arithmetic.signs import draw_signs
+import ablrefl_jax as ar
+from ablrefl_jax.formats import as_glyph, read_symbols
+from ablrefl_jax.tasks.arithmetic import draw_signs
 
 _SIGNS = {"plus": "+", "minus": "-−", "times": "*×", "div": "/÷", "equals": "="}
 
@@ -27,7 +26,7 @@ def printed(font: Path, character: object, generator: np.random.Generator) -> np
 
 def write_with_print(mnist: Path, fonts: list[Path], folder: Path, count: int = 7000) -> None:
     """MNIST's training digits and `count` printed ones, as IDX files in `folder`."""
-    generator, handwritten = np.random.default_rng(0), read_mnist(mnist)
+    generator, handwritten = np.random.default_rng(0), ar.read_mnist(mnist)
     digits = np.arange(count) % 10
     typed = [printed(generator.choice(fonts), digit, generator) for digit in digits]
     images = np.concatenate([handwritten.images, typed])
@@ -46,7 +45,7 @@ def write_all_hands(images: Path, fonts: list[Path], folder: Path, foreign: str)
 
     The characters in `foreign`, letters, touching digits and noise go to `other`.
     """
-    generator, mnist = np.random.default_rng(0), read_mnist(images / "mnist")
+    generator, mnist = np.random.default_rng(0), ar.read_mnist(images / "mnist")
     alphabet = "0123456789+-*/xwy"
     written = read_symbols(str(images / "bhmsds-symbols.tar.gz"), alphabet, test=False)
 

@@ -15,8 +15,7 @@ from scipy.special import expit
 from scipy.stats import chi2
 
 import ablrefl_jax as ar
-from ablrefl_jax.sampling.extremal import is_extremal
-from ablrefl_jax.sampling.resampling import corrected_nelson
+from ablrefl_jax.sampling import corrected_nelson, is_extremal
 
 SAMPLERS = {"NELSON": ar.nelson, "corrected": corrected_nelson, "PRS": ar.partial_rejection}
 Rows = Iterator[list[object]]

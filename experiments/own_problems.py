@@ -8,8 +8,6 @@ import numpy as np
 from harness import percent, print_table
 
 import ablrefl_jax as ar
-from ablrefl_jax.evaluation.evaluator import evaluate
-from ablrefl_jax.networks.recurrence import Recurrence, deliberate
 
 
 def queens(count: int, seed: int, size: int = 16) -> tuple[ar.Rules, ar.Instance]:
@@ -64,15 +62,9 @@ def main() -> None:
         started = time.perf_counter()
         solver = ar.fit(rules, instances, seed=options.seed)
         seconds = time.perf_counter() - started
-        _, unseen = PROBLEMS[name](500, 2)
-        test = [ar.Batch(unseen, np.full_like(unseen.givens, ar.BLANK))]
-        recurrence = Recurrence(solver.network.advance, solver.network.read, attempt=16)
-        forms = {
-            "up to 4,096 rounds": solver.apply,
-            "one attempt of 128 rounds": deliberate(recurrence, solver.knowledge.breaks, 16),
-        }
-        for form, apply in forms.items():
-            report = evaluate(rules, solver.knowledge, apply, solver.params, test)
+        unseen = ar.Batch(PROBLEMS[name](500, 2)[1], None)
+        for form, rounds in {"up to 4,096 rounds": 4096, "one attempt of 128 rounds": 128}.items():
+            report = ar.evaluate(solver.with_options(max_rounds=rounds), unseen)
             print_table(
                 f"{name}, trained in {seconds:.0f} s: {form}",
                 ["Method", "Valid", "Flagged", "Calls", "Network + solver, s"],

@@ -22,10 +22,9 @@ from paper.plan import Plan
 from paper.sizes import SIZES
 from paper.tables import Load
 
-from ablrefl_jax.cli.interrupts import interrupted_code
-from ablrefl_jax.cli.main import BAD_INPUT, CLOSED_PIPE, discard_output
-from ablrefl_jax.errors import InputError, in_words
-from ablrefl_jax.formats.writing import write_whole
+import ablrefl_jax as ar
+from ablrefl_jax.cli import exit_code_of
+from ablrefl_jax.formats import write_whole
 
 PARTS = {
     "1": [boards.table_1],
@@ -110,12 +109,12 @@ def reproduce(options: argparse.Namespace) -> None:
 
 def _taken(out: Path) -> filelock.AcquireReturnProxy:
     if out.exists() and not (out / "jobs").is_dir() and any(out.iterdir()):
-        raise InputError(f"{out} holds other files; choose a new or empty folder")
+        raise ar.InputError(f"{out} holds other files; choose a new or empty folder")
     (out / "jobs").mkdir(parents=True, exist_ok=True)
     try:
         return filelock.FileLock(out / ".lock").acquire(blocking=False)
     except filelock.Timeout:
-        raise InputError(f"another process is working in {out}") from None
+        raise ar.InputError(f"another process is working in {out}") from None
 
 
 def _provenance(jobs: list[Job], load: Load) -> str:
@@ -134,18 +133,11 @@ def main() -> int:
         reproduce(parse())
     except KeyboardInterrupt:
         print("Stopped. Repeat the command to resume.", file=sys.stderr)
-        return interrupted_code()
-    except BrokenPipeError:
-        discard_output()
-        return CLOSED_PIPE
+        raise
     except BrokenExecutor:
-        print("reproduce: a worker has died. Repeat the command to resume.", file=sys.stderr)
-        return BAD_INPUT
-    except (InputError, OSError) as error:
-        print(f"reproduce: {in_words(error)}", file=sys.stderr)
-        return BAD_INPUT
+        raise ar.InputError("a worker has died. Repeat the command to resume.") from None
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(exit_code_of("reproduce", main))

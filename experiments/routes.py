@@ -19,9 +19,6 @@ from jaxtyping import Array, Float, Int
 from scipy.special import softmax
 
 import ablrefl_jax as ar
-from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
-from ablrefl_jax.training.step import minimising
 
 Routes = Int[np.ndarray, "routes stops"]
 
@@ -92,8 +89,8 @@ class NextStop(nn.Module):
 
 
 def train_next_stop(examples: Routes) -> partial:
-    config = TrainConfig(task="routes", steps=1000, batch_size=64, learning_rate=0.01)
-    model, optimiser, places = NextStop(), make_optimiser(config), jnp.arange(examples.shape[1])
+    config = ar.TrainConfig(steps=1000, batch_size=64, learning_rate=0.01)
+    model, places = NextStop(), jnp.arange(examples.shape[1])
 
     def loss(params: dict, routes: Array, _: Array) -> tuple[Array, dict]:
         each_place = jax.vmap(partial(model.apply, params), (None, 0))
@@ -103,9 +100,10 @@ def train_next_stop(examples: Routes) -> partial:
     def batch_at(number: int) -> Routes:
         return np.random.default_rng(number).choice(examples, config.batch_size)
 
-    state = ar.init_train_state(model.init(jax.random.key(0), places, 0), optimiser)
-    params = train_to_the_end(config, minimising(loss, optimiser), state, batch_at)
-    return partial(model.apply, params)
+    learner = ar.Learner(
+        lambda key: model.init(key, places, 0), partial(ar.make_step, loss), batch_at
+    )
+    return partial(model.apply, ar.train(learner, config).params)
 
 
 def samplers(problem: Round, examples: Routes, count: int) -> dict:

@@ -6,15 +6,17 @@ ship.
 """
 
 import argparse
+import dataclasses
+import json
 import tempfile
 from pathlib import Path
 
 from harness import ablrefl
 from mixed_images import write_all_hands, write_with_print
 
-from ablrefl_jax.tasks.defaults import DEFAULTS, TAKEN_BY
-from ablrefl_jax.tasks.trained import load_run
-from ablrefl_jax.training.weights import save_weights
+import ablrefl_jax as ar
+from ablrefl_jax.tasks import TASKS, tasks_taking
+from ablrefl_jax.training import save_arrays
 
 FOLDER = Path(__file__).parent.parent / "ablrefl_jax" / "weights"
 # Stages of six rounds teach it to go on far better than the three that default solving runs.
@@ -31,11 +33,11 @@ FOREIGN = {"formula": "=", "equation": "-*/"}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", default=list(DEFAULTS))
+    parser.add_argument("tasks", nargs="*", default=list(TASKS))
     parser.add_argument("--images", type=Path, help="the folder with mnist/ and BHMSDS")
     parser.add_argument("--fonts", type=Path, nargs="+", default=[], help="TrueType files")
     options = parser.parse_args()
-    readers = set(options.tasks) & set(TAKEN_BY["examples"])
+    readers = set(options.tasks) & set(tasks_taking("examples"))
     if readers and not (options.fonts and options.images):
         parser.error(f"{', '.join(sorted(readers))}: give --images and --fonts")
     for task in options.tasks:
@@ -46,8 +48,9 @@ def main() -> None:
             elif task in readers:
                 write_with_print(options.images / "mnist", sorted(options.fonts), Path(folder))
             arguments += ["--data", folder] * (task in readers)
-            config, params, _ = load_run(ablrefl("train", task, *arguments).output.strip())
-        save_weights(FOLDER / f"{task}.npz", config, params)
+            solver = ar.load(ablrefl("train", task, *arguments).output.strip())
+        config = json.dumps(dataclasses.asdict(solver.config))
+        save_arrays(FOLDER / f"{task}.npz", {"config": config, **solver.params})
         print(f"Wrote {FOLDER / task}.npz")
 
 

@@ -4,8 +4,11 @@ from pathlib import Path
 import jax
 import pytest
 from hypothesis import settings
+from jaxtyping import install_import_hook
 
-from ablrefl_jax.cli.main import main
+# Shapes are checked in this process. It holds for later imports alone, so none of ours is above.
+CHECKED = "ablsim driver evaluation graphs networks reflection rules sampling solvers training"
+install_import_hook([f"ablrefl_jax.{name}" for name in CHECKED.split()], "shapes.checked")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -30,6 +33,7 @@ def shared():
 @pytest.fixture
 def ablrefl(capfd):
     """Run a command in this process; gives its exit code, standard output and standard error."""
+    from ablrefl_jax.cli.main import main
 
     def run(*arguments):
         try:

@@ -18,7 +18,6 @@ from oracles import PUZZLE, SOLUTION
 
 import ablrefl_jax as ar
 from ablrefl_jax.cli.main import main
-from ablrefl_jax.tasks.trained import load_run
 
 _SMALL = ["--steps", "2", "--batch-size", "2"]
 _NARROW = [*_SMALL, "--width", "4", "--rounds", "1"]
@@ -108,7 +107,7 @@ def _train(words, out, in_brackets):
     data = {"sudoku": ["--data", "boards.csv"], "independent-set": []}.get(words[0])
     data = ["--data", str(write_idx(Path("digits")))] if data is None else data
     assert main(["train", *words, *data, "--out", str(out)]) == 0
-    params = load_run(out).params
+    params = ar.load(out).params
     if in_brackets:
         shutil.rmtree(out)
         assert main(["train", *words, *data, "--out", "thesis [2027]"]) == 0

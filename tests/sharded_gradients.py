@@ -14,7 +14,6 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 import ablrefl_jax as ar
 from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.training.loop import train_steps
 
 if sys.argv[1:]:
     address, own = sys.argv[1], int(sys.argv[2])
@@ -66,8 +65,11 @@ if not sys.argv[1:]:
     solutions = solve(batch.instances)[1].solution
     found["solved"] = bool(np.all((solutions >= 0) & ((solutions == givens) | (givens < 0))))
     failing.append(0)
+    learner = ar.Learner(
+        lambda _: state.params, lambda _: make_step(ar.data_mesh()), lambda _: batch
+    )
     try:
-        next(train_steps(make_config("sudoku"), make_step(ar.data_mesh()), state, lambda _: batch))
+        ar.train(learner, make_config("sudoku", steps=20), optimiser=descent)
     except ZeroDivisionError:
         found["raised"] = True
 print(json.dumps(found))

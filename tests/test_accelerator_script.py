@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ablrefl_jax.tasks.defaults import DEFAULTS
+from ablrefl_jax.tasks import TASKS
 
 SCRIPT = [sys.executable, Path(__file__).parent.parent / "benchmarks" / "accelerator.py"]
 
@@ -19,7 +19,7 @@ def test_every_task_agrees_with_the_cpu_and_the_timings_are_saved(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     report = json.loads((tmp_path / "found.json").read_bytes())
     assert done.returncode == 0, (done.stderr, report["checks"])
-    assert {x["task"] for x in report["checks"] if x["agrees"]} == {*DEFAULTS, "sample"}
+    assert {x["task"] for x in report["checks"] if x["agrees"]} == {*TASKS, "sample"}
     with_propagation, without = (x["rewards from the host %"] for x in report["training"])
     assert with_propagation < without
     assert [x["same answer %"] for x in report["solving"]] == [100]

@@ -11,10 +11,10 @@ from ablrefl_jax.formats.images.symbol_sets import read_symbols
 from ablrefl_jax.networks import dinov2
 from ablrefl_jax.tasks.arithmetic import perception
 from ablrefl_jax.tasks.arithmetic.examples import compose
-from ablrefl_jax.tasks.arithmetic.reading import make_repairer
-from ablrefl_jax.tasks.arithmetic.task import teach
-from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.tasks.task import Source
+from ablrefl_jax.tasks.arithmetic.knowledge import PROBLEMS
+from ablrefl_jax.tasks.arithmetic.reading import nearest_sound
+from ablrefl_jax.tasks.arithmetic.task import learner
+from ablrefl_jax.tasks.defaults import Source, make_config
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,11 @@ def test_other_notation_gets_no_value(ablrefl, tmp_path):
 def test_a_doubtful_symbol_is_repaired():
     scores = np.where(np.arange(12) == np.array([2, 10, 2, 11, 9])[:, None], 0.0, -20.0)
     scores[4, 4], scores[0, 7] = -1, -2
-    assert make_repairer("equation")(scores) == (2, 10, 2, 11, 4)
+    network = ar.Network(None, lambda logits, *_: ar.Proposal(logits, np.zeros(5), logits))
+    repair = nearest_sound(PROBLEMS["equation"], once=False)
+    found = ar.solve(network, scores, None, ar.Instance(np.full(5, ar.BLANK)), repair)
+    assert found.solution.tolist() == [2, 10, 2, 11, 4]
+    assert np.flatnonzero(found.flagged).tolist() == [4]
 
 
 def test_training_sees_no_symbol_no_single_digit_and_no_test_image(digits, tmp_path):
@@ -82,7 +86,7 @@ def test_training_sees_no_symbol_no_single_digit_and_no_test_image(digits, tmp_p
     train, test = (compose(config, source, part) for part in (False, True))
     assert (train.results, test.results) == ([3, 6], [7, 3, 6])
     assert not set(map(bytes, train.inputs)) & set(map(bytes, test.inputs))
-    assert (teach(config, train)[0](1).labels == ar.BLANK).all()
+    assert (learner(config, source, lambda _: None).batch_at(1).labels == ar.BLANK).all()
 
 
 @pytest.mark.parametrize(

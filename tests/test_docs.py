@@ -20,12 +20,23 @@ def python_of(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
+def examples():
+    """Each page's, and those of a released manual that today's does not repeat."""
+    found = {page.name: python_of(page) for page in PAGES if python_of(page)}
+    for path in sorted((ROOT / "tests" / "released_examples").glob("*/*.txt")):
+        if not any(source.startswith(path.read_text("utf-8")) for source in found.values()):
+            found[f"{path.parent.name}-{path.stem}"] = path.read_text("utf-8")
+    return found
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [x for x in PAGES if python_of(x)], ids=lambda page: page.name)
-def test_the_examples_print_what_their_comments_say(page, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    source = python_of(page)
-    exec(compile(source, str(page), "exec"), {"__name__": "example"})
+@pytest.mark.usefixtures("named_files")
+@pytest.mark.parametrize("name", examples())
+def test_the_examples_print_what_their_comments_say(name, capsys, request):
+    if name == "composing.md":  # it compiles much and computes little
+        request.getfixturevalue("quick_compile")
+    source = examples()[name]
+    exec(compile(source, name, "exec"), {"__name__": "example"})
     promised = re.findall(r"print\(.*\)  # (.*)", source)
     assert promised
     assert capsys.readouterr().out.splitlines() == promised
@@ -87,7 +98,7 @@ def test_the_further_parts_are_where_the_manual_says():
     rows = re.findall(r"^\| `([\w.]+)` \| (.*?) \|", table, re.MULTILINE)
     assert rows
     for module, names in rows:
-        found = vars(importlib.import_module(f"ablrefl_jax.{module}"))
+        found = dir(importlib.import_module(f"ablrefl_jax.{module}"))
         assert set(re.findall(r"`(\w+)", names)) <= set(found), module
 
 

@@ -15,19 +15,16 @@ from hypothesis import strategies as st
 from oracles import json_lines
 
 import ablrefl_jax as ar
+from ablrefl_jax.answers.boards import BoardAnswer, DigitAnswers
 from ablrefl_jax.driver.batching import CallSizes
 from ablrefl_jax.driver.parallel import one_ahead
 from ablrefl_jax.evaluation.timing import compilations
 from ablrefl_jax.hardware import usable_cores
 from ablrefl_jax.networks.images import SymbolReader
-from ablrefl_jax.networks.recurrence import Recurrence, deliberate
-from ablrefl_jax.reflection.rectification import Rectified
-from ablrefl_jax.reflection.solving import make_proposer
 from ablrefl_jax.solvers.callback import on_host
 from ablrefl_jax.solvers.cancelling import CancellingPool
 from ablrefl_jax.solvers.conflicts import Conflict
 from ablrefl_jax.solvers.rows import answer_rows
-from ablrefl_jax.tasks.board_answers import BoardAnswers
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 
@@ -57,7 +54,7 @@ def scripted(rows):
         label, due = instance.features[..., 0], instance.features[0, 0, 1]
         return ar.Proposal(jnp.where(stage == due, label, 0) + stage, jnp.ones(16))
 
-    return deliberate(Recurrence(advance, read, 40), KNOWLEDGE.breaks, 40)
+    return ar.run_until_valid(ar.Network(None, None, advance, read), KNOWLEDGE.breaks, 40)
 
 
 def boards_due_at(stages):
@@ -70,7 +67,7 @@ def boards_due_at(stages):
 @pytest.mark.parametrize("count", [1, 77, 1024])
 def test_each_row_gets_its_own_stages_and_few_are_wasted(layout, count):
     rows, stages = [], np.minimum(np.random.default_rng(0).zipf(2, count), 40)
-    proposals = make_proposer(scripted(rows), None)(boards_due_at(stages))
+    proposals = ar.propose(scripted(rows), None, boards_due_at(stages))
     assert np.array_equal(proposals.logits.min((1, 2)), stages)
     assert np.array_equal(proposals.intuition, np.resize(LABELS, (count, 16)))
     assert stages.sum() <= sum(rows) <= stages.sum() * (1 if layout == "cpu" else 1.25)
@@ -82,11 +79,11 @@ def test_a_row_halts_once_propagation_can_repair_it(layout):
     network = scripted(rows)
     easy = jax.vmap(lambda x: ar.propagate(RULES, x).status)(boards.givens) == ar.Status.SOLVED
     assert easy.all()
-    _, early = ar.make_batch_solver(network, None, KNOWLEDGE)(boards)
+    _, early = ar.make_batch_solver(network.apply, None, KNOWLEDGE)(boards)
     assert (sum(rows), early.propagations.tolist()) == (64, [1] * 64)
     assert np.array_equal(early.solution, LABELS[:64])
     for options in ({"once": True}, {"halt_early": False}):
-        _, late = ar.make_batch_solver(network, None, KNOWLEDGE, **options)(boards)
+        _, late = ar.make_batch_solver(network.apply, None, KNOWLEDGE, **options)(boards)
         assert (late.solver_calls.any(), late.solution.tolist()) == (False, LABELS[:64].tolist())
 
 
@@ -108,20 +105,20 @@ def test_it_gives_what_rectify_gives(layout, kind, once):
 
     def one(board):
         proposal = guess(params, board, KEY)
-        return ar.rectify(knowledge, board, proposal.intuition, ar.reflect(proposal), once)
+        found = ar.rectify(knowledge, board, proposal.intuition, ar.reflect(proposal), once)
+        return found._replace(intuition=proposal.intuition)
 
     expected = jax.jit(jax.vmap(one))(boards)
     _, found = ar.make_batch_solver(guess, params, knowledge, once)(boards)
     assert len(set(found.status)) >= 2
     assert found.propagations.any() == (kind != "solver alone")
-    for name in Rectified._fields:
+    for name in ar.Solution._fields:
         assert np.array_equal(getattr(found, name), getattr(expected, name)), name
 
 
 @pytest.mark.slow
 def test_new_weights_and_repeated_calls_outside_jit_compile_nothing():
     network, board = ar.make_network(RULES, ar.CandidateBody(4, 1)), ar.Instance(GIVENS[0])
-    recurrence = Recurrence(network.advance, network.read, 2)
 
     def everything(seed):
         key = jax.random.key(seed)
@@ -133,7 +130,7 @@ def test_new_weights_and_repeated_calls_outside_jit_compile_nothing():
         ar.solver_labelled_loss(KNOWLEDGE, board, proposal)
         KNOWLEDGE.abduce(board, board.givens, 1.0), KNOWLEDGE.breaks(board, board.givens)
         ar.propagate(RULES, board.givens), ar.nelson(RULES, proposal.logits, key, 4, 2)
-        for apply in (network.apply, deliberate(recurrence, KNOWLEDGE.breaks, 2)):
+        for apply in (network.apply, ar.run_until_valid(network, KNOWLEDGE.breaks, 2).apply):
             ar.make_batch_solver(apply, params, KNOWLEDGE, once=True)(ar.Instance(GIVENS[:1]))
 
     with compilations() as first:
@@ -173,9 +170,13 @@ def test_a_batch_is_written_as_its_answers_are(side, symbols):
     givens, intuitions, solutions = generator.integers(side, size=(3, 40, side * side))
     flagged = generator.random(givens.shape) < np.linspace(0, 1, 40)[:, None]
     status, counts = generator.choice([0, 1, 1, 1, 2], 40), generator.integers(12, size=(2, 40))
-    results = Rectified(status, solutions, flagged, *counts)
-    answers = BoardAnswers(givens, intuitions, results, symbols, lambda _: Conflict([1], ["%s"]))
-    assert list(answers.json_lines()) == [json.dumps(x.as_json()) + "\n" for x in answers]
+
+    def answer(found, row):
+        conflict = Conflict([1], ["%s"]) if found.status == ar.Status.INFEASIBLE else None
+        return BoardAnswer(found, givens[row], symbols, conflict)
+
+    answers = DigitAnswers(ar.Solution(status, solutions, flagged, *counts, intuitions), answer)
+    assert list(answers.json_lines()) == [json.dumps(x.record()) + "\n" for x in answers]
     assert answers.statuses()["solved"] == np.sum(status == ar.Status.SOLVED)
 
 
@@ -222,7 +223,7 @@ def test_graphs_that_go_together_get_the_answers_that_they_get_alone(ablrefl, tm
     graphs = [nx.gnp_random_graph(size, 0.3, size) for size in (12, 40, 20, 50, 30)]
     (tmp_path / "g.g6").write_bytes(b"".join(nx.to_graph6_bytes(x, header=False) for x in graphs))
     together = json_lines(ablrefl("solve", "clique", tmp_path / "g.g6", "--once", "--json")[1])
-    assert together == [ar.maximum_clique(x, once=True).as_json() for x in graphs]
+    assert together == [vars(ar.maximum_clique(x, once=True)) for x in graphs]
 
 
 def test_weights_in_a_changed_object_or_a_python_number_are_not_stale():
@@ -235,21 +236,21 @@ def test_weights_in_a_changed_object_or_a_python_number_are_not_stale():
 
     model, empty, found = Model(), ar.Instance(np.full((1, 16), ar.BLANK)), []
     for model.value, switch in [(0, 1.0), (2, 1.0), (2, 0.0)]:
-        propose = make_proposer(apply, {"model": model, "switch": switch})
-        found.append(int(propose(empty).intuition[0, 0]))
+        proposal = ar.propose(ar.Network(None, apply), {"model": model, "switch": switch}, empty)
+        found.append(int(proposal.intuition[0, 0]))
     assert found == [0, 2, 3]
 
 
 def test_searches_never_outnumber_the_cores_and_a_failure_cancels_the_others():
     running, most, ended = set(), [], []
 
-    def search(row, meter):
-        running.add(meter)
+    def search(row, budget):
+        running.add(budget)
         most.append(len(running))
-        while row and not meter.exhausted:
+        while row and not budget.exhausted:
             time.sleep(0.001)
-        running.remove(meter)
-        ended.append(meter.stopped)
+        running.remove(budget)
+        ended.append(budget.stopped)
         return ar.Status.UNKNOWN, ar.BLANK, []
 
     with pytest.raises(ZeroDivisionError), CancellingPool(8) as pool:

@@ -12,10 +12,9 @@ from ablrefl_jax.graphs.bodies import GatedGraphBody, NodeBody
 from ablrefl_jax.graphs.data import graph_sampler, split
 from ablrefl_jax.graphs.generated import generate_graphs
 from ablrefl_jax.graphs.labels import best_sets
-from ablrefl_jax.graphs.learning import escape_loss, make_step
+from ablrefl_jax.graphs.learning import escape_loss, graph_learner
 from ablrefl_jax.reflection.flags import fill_budget, top_flags
 from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.tasks.graphs.task import TASK
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 
@@ -93,8 +92,9 @@ def test_training_works_from_labels_and_from_the_rules_alone(problem, labelled):
     sample = [graph for graph in generate_graphs(200, seed=0) if len(graph.names) <= 32]
     labels = [label.chosen for label in best_sets(problem, sample)] if labelled else []
     batch_at, optimiser = graph_sampler(sample, labels, 8, 0), optax.adam(0.01)
-    state = ar.init_train_state(jax.jit(functools.partial(TASK.init, config))(KEY), optimiser)
-    step, history = jax.jit(make_step(config, optimiser)), []
+    learner = graph_learner(config, batch_at)
+    state = ar.init_train_state(jax.jit(learner.init)(KEY), optimiser)
+    step, history = jax.jit(learner.make_step(optimiser)), []
     for number in range(config.steps):
         state, metrics = step(state, batch_at(number), jax.random.key(number))
         history.append([metrics["labelled_loss"], metrics["unlabelled_loss"]][:: 2 * labelled - 1])

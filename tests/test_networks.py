@@ -31,8 +31,8 @@ def test_both_bodies_keep_the_givens_and_reach_every_weight(body):
 
 @pytest.fixture(scope="module")
 def compact():
-    module = ReflectiveNetwork(CandidateBody(rounds=3))
-    return module, jax.jit(module.init)(KEY, sudoku_rules(2), Instance(GIVENS))
+    module = ReflectiveNetwork(CandidateBody(rounds=3), heads={})
+    return module, jax.jit(module.init)(KEY, sudoku_rules(2), Instance(GIVENS), None)
 
 
 def test_the_compact_body_is_blind_to_the_names_of_digits(compact):
@@ -40,20 +40,21 @@ def test_the_compact_body_is_blind_to_the_names_of_digits(compact):
     names = np.array([2, 0, 3, 1])
     renamed = np.where(GIVENS == BLANK, BLANK, names[GIVENS])
     before, after = (
-        jax.jit(module.apply)(variables, sudoku_rules(2), Instance(x))[0] for x in (GIVENS, renamed)
+        jax.jit(module.apply)(variables, sudoku_rules(2), Instance(x), None)
+        for x in (GIVENS, renamed)
     )
     np.testing.assert_allclose(after.logits[:, names], before.logits, atol=1e-4)
 
 
 def test_the_compact_weights_fit_another_board_size(compact):
     module, variables = compact
-    proposal, _ = jax.jit(module.apply)(variables, sudoku_rules(3), Instance(np.full(81, BLANK)))
+    proposal = jax.jit(module.apply)(variables, sudoku_rules(3), Instance(np.full(81, BLANK)), None)
     assert proposal.logits.shape == (81, 9)
 
 
 def test_a_carried_state_continues_the_rounds(compact):
-    module, variables = compact
-    arguments = variables, sudoku_rules(2), Instance(GIVENS), KEY
-    twice, _ = jax.jit(module.apply)(*arguments, jax.jit(module.apply)(*arguments)[1])
-    longer, _ = jax.jit(ReflectiveNetwork(CandidateBody(rounds=6)).apply)(*arguments)
+    short, long = (make_network(sudoku_rules(2), CandidateBody(rounds=x)) for x in (3, 6))
+    arguments = compact[1]["params"], Instance(GIVENS)
+    state = short.advance(*arguments, KEY, short.advance(*arguments, KEY, None))
+    twice, longer = short.read(*arguments, state), long.apply(*arguments, KEY)
     np.testing.assert_allclose(twice.logits, longer.logits, atol=1e-4)

@@ -116,7 +116,8 @@ def test_the_target_keeps_what_the_network_is_surest_of():
         wanted = np.random.default_rng(seed).permutation(6)
         proposed = np.where(np.arange(6) == seed, wanted[5], wanted)
         logits = np.eye(6)[proposed] * np.where(np.arange(6) == seed, 1, 5)[:, None]
-        assert np.array_equal(target(ar.make_instance(rules), ar.Proposal(logits, None)), wanted)
+        proposal = ar.Proposal(logits, np.zeros(6))
+        assert np.array_equal(target(ar.make_instance(rules), proposal), wanted)
 
 
 @pytest.mark.slow

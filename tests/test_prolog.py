@@ -55,10 +55,11 @@ def test_the_command_solves_with_prolog_or_says_why_not(ablrefl, tmp_path, monke
     assert (code, "".join(map(str, puzzle["solution"]))) == (0, SOLUTION)
     assert (empty["status"], empty["solver_calls"] > 0) == ("solved", True)
 
+    # This process keeps a solver for each choice of options, so ask for new ones.
     monkeypatch.setenv("PATH", str(tmp_path))
-    code, output, error = ablrefl(*command)
+    code, output, error = ablrefl(*command, "--time-limit", 11)
     assert (code, output, "swi-prolog-nox" in error) == (2, "", True)
     (tmp_path / "swipl").write_text("#!/bin/sh\nexit 3\n")
     (tmp_path / "swipl").chmod(0o755)
-    code, output, error = ablrefl(*command)
+    code, output, error = ablrefl(*command, "--time-limit", 12)
     assert (code, output, "swipl ended" in error) == (2, "", True)

@@ -19,8 +19,8 @@ from ablrefl_jax.evaluation.detectors import (
 from ablrefl_jax.networks.images import SymbolReader, distort
 from ablrefl_jax.networks.perception import evidence, pencil_marks
 from ablrefl_jax.reflection.perception import contrastive_loss
+from ablrefl_jax.reflection.readings import likeliest_reading
 from ablrefl_jax.solvers.budget import Budget
-from ablrefl_jax.solvers.readings import likeliest_reading
 
 RULES = ar.sudoku_rules(2)
 SOLVER = ar.SatSolver(RULES)
@@ -59,6 +59,13 @@ def test_the_solver_tells_one_solution_from_several(seed):
     )
 
 
+def first_repair(reading, solution=None):
+    status = ar.Status.UNKNOWN if solution is None else ar.Status.SOLVED
+    solution = np.full(16, ar.BLANK) if solution is None else solution
+    no_flags, no_calls = np.zeros(16, bool), np.int32(0)
+    return ar.Solution(np.int32(status), solution, no_flags, no_calls, no_calls, reading=reading)
+
+
 @given(st.integers(0, 10**6), st.booleans())
 def test_the_reading_is_the_best_of_all(seed, guided):
     generator = np.random.default_rng(seed)
@@ -72,16 +79,17 @@ def test_the_reading_is_the_best_of_all(seed, guided):
 
     readings = np.tile(shown, (5**4, 1))
     readings[:, unsure] = list(itertools.product(range(5), repeat=4))
-    guess = generator.choice(GRIDS) if guided else None
-    found = likeliest_reading(SOLVER, scores, Budget(None, None), guess, ambiguity=4)
-    assert worth(found.symbols) == pytest.approx(max(map(worth, readings)))
-    assert found.solution.tolist() in completions(found.symbols - 1).tolist()
+    guess = first_repair(scores, generator.choice(GRIDS) if guided else None)
+    found = likeliest_reading(SOLVER, guess, Budget(None, None), ambiguity=4)
+    assert worth(found.givens + 1) == pytest.approx(max(map(worth, readings)))
+    assert found.solution.tolist() in completions(found.givens).tolist()
 
 
 def test_a_search_without_time_claims_nothing():
-    scores, meter = np.where(np.arange(5) == 1, 0.0, -9.0) * np.ones((16, 1)), Budget(None, None)
-    meter.abandon()
-    assert likeliest_reading(SOLVER, scores, meter).solution is None
+    scores, budget = np.where(np.arange(5) == 1, 0.0, -9.0) * np.ones((16, 1)), Budget(None, None)
+    budget.abandon()
+    found = likeliest_reading(SOLVER, first_repair(scores), budget)
+    assert (found.status, found.solution.tolist()) == (ar.Status.UNKNOWN, [ar.BLANK] * 16)
 
 
 def test_detectors_spend_their_share_and_the_search_ends_at_a_completion():
@@ -90,9 +98,9 @@ def test_detectors_spend_their_share_and_the_search_ends_at_a_completion():
     intuition[0], doubts = LABELS[0], np.arange(96.0).reshape(6, 16)
     mask = np.broadcast_to(np.arange(6)[:, None] > 0, (6, 16))
     proposal = ar.Proposal(None, np.where(wrong, 1.0, -1.0) * np.ones((6, 1)))
-    predictions = Predictions(
-        ar.Instance(np.full((6, 16), ar.BLANK)), proposal, intuition, doubts, mask
-    )
+    instances, flags = ar.Instance(np.full((6, 16), ar.BLANK)), wrong & mask
+    valid = ~mask.any(-1)
+    predictions = Predictions(instances, proposal, intuition, doubts, mask, flags, valid, None)
 
     def counts(detector):
         return detector(predictions).flags.sum(-1).tolist()

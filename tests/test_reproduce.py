@@ -4,12 +4,18 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import filelock
+import numpy as np
 import pytest
+from baselines.common import Baseline
 from paper.jobs import Job
 from paper.tables import Table, figure
+from paper.training import train_baseline
+
+import ablrefl_jax as ar
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 
@@ -86,3 +92,22 @@ def test_a_row_gives_the_spread_and_marks_a_run_that_was_cut_short():
     text = Table("T", ["Right"], rows).markdown(lambda job: found[job.name])
     assert "| 60.00 ± 14.14 † |\n| 50.00 |" in text
     assert "not the method's best" in text
+
+
+@pytest.mark.slow
+def test_a_spent_budget_ends_a_run_for_good_and_probing_is_not_charged(tmp_path):
+    method = Baseline(lambda *_: {"x": np.float32(1)}, lambda x, *_: x["x"] ** 2, None, 2, 1e-3)
+    batch = ar.Batch(ar.Instance(np.zeros((2, 1), int)), np.zeros((2, 1), int))
+
+    def probe(params):
+        time.sleep(0.2)
+        return params
+
+    def train():
+        about = {"examples": 2, "sha256": ""}
+        return train_baseline(tmp_path, method, lambda _: batch, about, 0, 10**8, 1 / 60, probe)
+
+    first, last, record = train()
+    assert record["cut_short"] and last["x"] < first["x"]
+    assert record["minutes"] >= 1 / 60 - 1e-3
+    assert (last, record) == train()[1:]

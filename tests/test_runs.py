@@ -11,9 +11,8 @@ import networkx as nx
 import pytest
 from oracles import COMMAND, PUZZLE, SOLUTION, is_sudoku_solution, json_lines
 
-from ablrefl_jax import maximum_clique
+import ablrefl_jax as ar
 from ablrefl_jax.arrays import fingerprint
-from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.runs import FORMAT_VERSION, Run
 
 SAVED_RUNS = Path(__file__).parent / "saved_runs"
@@ -71,7 +70,7 @@ def test_training_survives_ctrl_c_and_kill_with_the_same_parameters(train, finis
         assert process.returncode == code
         assert 100 <= Run(tmp_path / "run").latest_step() < 300
     assert "Resuming" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert fingerprint(load_run(tmp_path / "run").params) == fingerprint(load_run(finished).params)
+    assert fingerprint(ar.load(tmp_path / "run").params) == fingerprint(ar.load(finished).params)
     steps = [row["step"] for row in Run(tmp_path / "run").metrics()]
     assert steps == sorted({*steps, 100, 200, 300})
 
@@ -161,4 +160,4 @@ def test_a_run_of_every_format_still_opens_whole(ablrefl, data, version):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_graph_run_of_every_format_still_proposes_as_it_did(version):
     saved = SAVED_RUNS / f"format-{version}" / "clique"
-    assert maximum_clique(nx.lollipop_graph(5, 9), run=saved).intuition == list(range(5))
+    assert ar.maximum_clique(nx.lollipop_graph(5, 9), run=saved).intuition == list(range(5))

@@ -16,7 +16,6 @@ import saved_run_recipes as recipes
 from saved_run_recipes import INSTANCES, LINEAR, RULES, SOLUTIONS, figures
 
 import ablrefl_jax as ar
-from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.runs import Run, open_for_training
 
@@ -31,7 +30,7 @@ def as_saved(name):
 
 @pytest.mark.parametrize("name", recipes.TASKS)
 def test_a_run_of_each_task_opens_with_its_parameters(name):
-    assert figures(load_run(SAVED / name).params) == as_saved(name)
+    assert figures(ar.load(SAVED / name).params) == as_saved(name)
 
 
 @pytest.mark.parametrize("name", recipes.FITS)
@@ -54,7 +53,7 @@ def test_an_unfinished_run_resumes_with_its_optimiser(name, tmp_path, caplog):
 def test_an_optimiser_that_no_longer_fits_starts_afresh_on_its_schedule(tmp_path, caplog):
     config, params = TrainConfig(task="own", steps=9, batch_size=2, learning_rate=1), jnp.ones(2)
     rate = optax.linear_schedule(1.0, 0.0, 10)
-    with open_for_training(tmp_path, config, {"sha256": ""}) as run:
+    with open_for_training(tmp_path, config, {"sha256": ""}, {}) as run:
         saved = ar.init_train_state(3 * params, optax.adam(rate))._replace(step=np.int32(5))
         run.save(saved, [{"step": 5}])
         with caplog.at_level(logging.WARNING):
@@ -75,7 +74,7 @@ def test_any_path_holds_its_whole_run(tmp_path, name):
 def test_saving_keeps_two_checkpoints_and_a_users_own_copies(tmp_path):
     config = TrainConfig(task="own", steps=9, batch_size=2, learning_rate=1)
     state = ar.init_train_state(jnp.ones(2), optax.sgd(1))
-    with open_for_training(tmp_path, config, {"sha256": ""}) as run:
+    with open_for_training(tmp_path, config, {"sha256": ""}, {}) as run:
         (tmp_path / "checkpoints" / "1.best").mkdir(parents=True)
         (tmp_path / "checkpoints" / "2.tar.gz").touch()
         for step in (1, 2, 3):

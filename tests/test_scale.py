@@ -17,8 +17,6 @@ from oracles import COMMAND, json_lines
 import ablrefl_jax as ar
 from ablrefl_jax.graphs.bodies import GatedGraphBody
 from ablrefl_jax.networks.bodies import CellBody
-from ablrefl_jax.networks.recurrence import Recurrence, deliberate
-from ablrefl_jax.tasks.trained import load_run
 from ablrefl_jax.training.runs import Run
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
@@ -80,7 +78,7 @@ def test_a_run_of_two_processes_opens_on_one_device_and_solves_alike(ablrefl, tm
     assert on_two_processes(*train, run) == [f"{run}\n", ""]
     assert "already trained" in ablrefl(*train, run)[2]
     ablrefl(*train, tmp_path / "alone")
-    pairs = (jax.tree.leaves(load_run(x).params["body"]) for x in (run, tmp_path / "alone"))
+    pairs = (jax.tree.leaves(ar.load(x).params["body"]) for x in (run, tmp_path / "alone"))
     for shared, alone in zip(*pairs, strict=True):
         np.testing.assert_allclose(shared, alone, atol=1e-4)
     assert Run(run).metrics()[-1]["step"] == 5
@@ -117,7 +115,7 @@ def test_training_and_inference_lower_for_gpu_and_tpu(name):
         knowledge = ar.make_graph_knowledge_base("clique", "no-duplicates")
     apply, optimiser = network.apply, optax.adam(0.01)
     if name == "compact":
-        apply = deliberate(Recurrence(network.advance, network.read, 2), knowledge.breaks, 4)
+        apply = ar.run_until_valid(network, knowledge.breaks, stages=4, attempt=2).apply
     instances = ar.stack_instances([instance] * 2)
 
     def everything(key):

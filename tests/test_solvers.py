@@ -102,7 +102,7 @@ def test_a_time_limit_ends_a_hopeless_search():
 
 
 def test_a_budget_of_zero_skips_the_row():
-    assert ask(SatSolver(sudoku_rules(2)), [BLANK] * 16, budget=0).status == Status.UNKNOWN
+    assert ask(SatSolver(sudoku_rules(2)), [BLANK] * 16, budget=0.0).status == Status.UNKNOWN
 
 
 @given(problems(), partials)

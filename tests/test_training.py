@@ -6,7 +6,6 @@ import pytest
 import ablrefl_jax as ar
 from ablrefl_jax.arrays import take
 from ablrefl_jax.evaluation.detectors import highest
-from ablrefl_jax.evaluation.evaluator import evaluate
 from ablrefl_jax.training.data import batch_sampler, is_labelled, limit_labels, sample_stream
 
 RULES = ar.sudoku_rules(2)
@@ -78,7 +77,7 @@ def test_evaluation_counts_what_a_known_network_does():
 
     batch = ar.Batch(ar.Instance(GIVENS, features), LABELS)
     halves = [take(batch, slice(100)), take(batch, slice(100, None))]
-    methods = evaluate(RULES, KNOWLEDGE, apply, {}, halves)["methods"]
+    methods = ar.evaluate(ar.make_solver(RULES, ar.Network(None, apply), {}), halves)["methods"]
     accuracy = {name: figures["accuracy"] for name, figures in methods.items()}
     assert (accuracy["network"], accuracy["once"], accuracy["default"]) == (0, 0.5, 1)
     assert accuracy["solver"] == accuracy["all_open"] == accuracy["broken_rules"] == 1

@@ -10,7 +10,7 @@ from flax.traverse_util import flatten_dict
 from formulas import as_rules, random_sat, satisfied
 
 import ablrefl_jax as ar
-from ablrefl_jax.tasks.defaults import make_config
+from ablrefl_jax.tasks import make_config
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
 

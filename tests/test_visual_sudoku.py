@@ -10,8 +10,7 @@ import ablrefl_jax as ar
 from ablrefl_jax.formats.images.board_pictures import read_board_images
 from ablrefl_jax.formats.images.glyphs import tidy
 from ablrefl_jax.formats.images.idx import read_mnist
-from ablrefl_jax.tasks.defaults import make_config
-from ablrefl_jax.tasks.task import Source
+from ablrefl_jax.tasks.defaults import Source, make_config
 from ablrefl_jax.tasks.visual.task import TASK, held_out_boards
 
 pytestmark = pytest.mark.usefixtures("quick_compile")
@@ -163,12 +162,11 @@ def test_a_cut_idx_file_is_refused(tmp_path):
 
 def test_the_model_gets_no_givens_no_test_image_and_if_ungrounded_no_given_label(source):
     config = make_config("visual-sudoku", ungrounded=True)
-    instances, labels = TASK.training_data(config, source, lambda _: None).batch_at(1)
+    instances, labels = TASK.learner(config, source, lambda _: None).batch_at(1)
     assert (instances.givens == ar.BLANK).all()
     assert all(row.tolist() in np.where(GIVENS, -1, LABELS - 1).tolist() for row in labels)
     trained, tested = (
-        set(map(bytes, x.features.reshape(-1, 784)))
-        for x in (instances, held_out_boards(source)[0])
+        set(map(bytes, x.inputs.reshape(-1, 784))) for x in (instances, held_out_boards(source)[0])
     )
     assert not trained & tested
 

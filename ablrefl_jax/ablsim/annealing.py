@@ -3,9 +3,10 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
 from ablrefl_jax.ablsim.scores import unit
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import in_full_precision
 from ablrefl_jax.constants import BLANK
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
 from ablrefl_jax.ablsim.scores import (
     THETA,
@@ -15,6 +15,7 @@ from ablrefl_jax.ablsim.scores import (
     similarity_of,
     unit,
 )
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import in_full_precision
 from ablrefl_jax.constants import BLANK
 

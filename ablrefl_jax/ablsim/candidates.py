@@ -63,7 +63,7 @@ class Abducer:
     def __call__(
         self,
         results: Sequence[Hashable],
-        lengths: Int[np.ndarray, "examples"],
+        lengths: Sequence[int] | Int[np.ndarray, "examples"],
         log_probabilities: Float[np.ndarray, "examples positions symbols"],
         most: int = 64,
     ) -> Candidates:

@@ -3,7 +3,9 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Float
+
+from ablrefl_jax.arrays import Array
 
 Classified = tuple[Float[Array, "*batch symbols"], Float[Array, "*batch width"]]
 

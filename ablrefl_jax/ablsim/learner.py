@@ -1,39 +1,40 @@
-"""From examples and a configuration to the batches and the step of learning from results."""
+"""From examples and a configuration to a `Learner` from results."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import optax
-from jaxtyping import Int
+from jaxtyping import Int, PRNGKeyArray
 
 from ablrefl_jax.ablsim.candidates import Abducer
 from ablrefl_jax.ablsim.step import Classify, WeakBatch, make_weak_step
 from ablrefl_jax.ablsim.targets import targets_by
 from ablrefl_jax.constants import BLANK
+from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.data import step_generator
 from ablrefl_jax.training.devices import data_mesh
+from ablrefl_jax.training.learner import Learner, Row
 from ablrefl_jax.training.step import TrainStep
 
 _MOST_CANDIDATES = 64
 _EASY_SHARE = 1 / 3
 _ANCHOR_SHARE = 0.25
 
-Teaching = tuple[Callable[[int], WeakBatch], Callable[[optax.GradientTransformation], TrainStep]]
-"""The batch of each step, and the step for an optimiser."""
 
-
-def teach_from_results(
+def learner_from_results(
     config: TrainConfig,
+    init: Callable[[PRNGKeyArray], Params],
     classify: Classify,
     abducer: Abducer,
     inputs_of: Callable[[Int[np.ndarray, "rows"]], Any],
     lengths: Int[np.ndarray, "examples"],
     results: Sequence[Hashable],
     labels: Int[np.ndarray, "examples positions"],
-    in_turn: int = 0,
-) -> Teaching:
+    chunk_size: int = 0,
+) -> Learner:
     """The first third of the steps keep to examples with few candidates.
 
     An untrained classifier cannot tell which of many are worth weighing. Examples with labels
@@ -62,13 +63,26 @@ def teach_from_results(
         most = most if config.method == "likelihood" else min(most, _MOST_CANDIDATES)
         targets = targets_by(config.method, config.beam, config.theta)
         return make_weak_step(
-            classify, abducer, list(places), optimiser, targets, most, in_turn, data_mesh()
+            classify, abducer, list(places), optimiser, targets, most, chunk_size, data_mesh()
         )
 
-    return batch_at, make_step
+    note = partial(_describe_unused, config.steps * config.batch_size)
+    return Learner(init, make_step, batch_at, summarise=_summarise, closing_note=note)
 
 
-def unused_examples(rows: list[dict[str, Any]]) -> dict[str, int]:
+def _summarise(row: Row) -> str:
+    return f"read with the right result {row['consistent']:.1%}"
+
+
+def _describe_unused(drawn: int, rows: list[Row]) -> str:
+    none, past, cut = unused_examples(rows).values()
+    return (
+        f"Of {drawn:,} examples drawn, {none:,} had no candidate and {past:,} none within the "
+        f"budget. For {cut:,}, only the likeliest or nearest candidates were weighed."
+    )
+
+
+def unused_examples(rows: list[Row]) -> dict[str, int]:
     """Totals over a run, from rows of metrics that each hold the mean since the row before."""
     steps = np.diff([0, *(row["step"] for row in rows)])
     names = "no_candidate", "past_budget", "cut"

@@ -8,15 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.sharding import Mesh
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Float, Int, PRNGKeyArray
 
 from ablrefl_jax.ablsim.candidates import Abducer, Candidates, Listing
 from ablrefl_jax.ablsim.targets import Targets, similar_labels
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.solvers.callback import on_host, one_at_a_time
 from ablrefl_jax.training.devices import over_examples
-from ablrefl_jax.training.step import Metrics, TrainStep, minimising
+from ablrefl_jax.training.step import Metrics, TrainStep, make_step
 
 Classify = Callable[
     [Params, Any, PRNGKeyArray],
@@ -40,7 +41,7 @@ def make_weak_step(
     optimiser: optax.GradientTransformation,
     targets: Targets = similar_labels,
     most: int = 64,
-    in_turn: int = 0,
+    chunk_size: int = 0,
     mesh: Mesh | None = None,
 ) -> TrainStep:
     """Build `step(state, batch, key)`: abduce up to `most` candidates, and learn their `targets`.
@@ -62,7 +63,7 @@ def make_weak_step(
 
     def loss(params: Params, batch: WeakBatch, key: PRNGKeyArray) -> tuple[Array, Metrics]:
         keys = jax.random.split(key, len(batch.lengths))
-        logits, features = over_examples(classify, in_turn, mesh, (params,))(batch.inputs, keys)
+        logits, features = over_examples(classify, chunk_size, mesh, (params,))(batch.inputs, keys)
         log_probabilities = jax.nn.log_softmax(logits)
         features, fixed = jax.lax.stop_gradient((features, log_probabilities))
         listed = over_examples(abduce, 0, mesh)(batch.results, batch.lengths, batch.labels, fixed)
@@ -77,4 +78,4 @@ def make_weak_step(
             "past_budget": jnp.sum(listed.listing == Listing.PAST_BUDGET, dtype=jnp.float32),
         }
 
-    return minimising(loss, optimiser)
+    return make_step(loss, optimiser)

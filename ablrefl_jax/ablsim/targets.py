@@ -5,11 +5,12 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
 from ablrefl_jax.ablsim.annealing import anneal
 from ablrefl_jax.ablsim.beam import beam_search
 from ablrefl_jax.ablsim.scores import THETA, confidence_score, mixed_score, similarity_score
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK
 
 Features = Float[Array, "examples positions width"]

@@ -1,1 +1,5 @@
 """The `ablrefl` command: its options, terminal output and exit codes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

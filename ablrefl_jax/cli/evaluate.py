@@ -8,26 +8,24 @@ from rich import box
 from rich.table import Table
 
 from ablrefl_jax.cli.columns import columns_of
-from ablrefl_jax.cli.terminal import progress_bar, show, write
-from ablrefl_jax.tasks.defaults import refuse_foreign_options, with_max_rounds
-from ablrefl_jax.tasks.task import Source
-from ablrefl_jax.tasks.trained import load_run
+from ablrefl_jax.cli.options import given, refuse_foreign_options
+from ablrefl_jax.cli.terminal import show, write
+from ablrefl_jax.progress import progress_bar
+from ablrefl_jax.reflection.options import SolveOptions
+from ablrefl_jax.tasks.defaults import Source
+from ablrefl_jax.tasks.loading import load_for_task
+from ablrefl_jax.tasks.task import load_task
 
 
 def main(options: argparse.Namespace) -> int:
-    trained = load_run(options.run)
-    refuse_foreign_options(trained.config.task, vars(options))
-    config = with_max_rounds(trained.config, options.max_rounds)
+    solver = load_for_task(None, options.run).with_options(**given(SolveOptions, options))
+    task, source = solver.config.task, Source(**given(Source, options))
+    refuse_foreign_options([task], options)
     with progress_bar("Evaluating") as bar:
-        trial = trained._replace(config=config).trial(
-            Source(options.data, options.examples, options.header, options.columns),
-            time_limit=options.time_limit,
-            advance=bar.advance,
-            propagate=not options.no_propagation,
-        )
-        report = {"source": trial.source, **trial.measure(())}
+        evaluation = load_task(task).evaluation(solver, source, None, bar.advance)
+        report = {"source": evaluation.source, **evaluation.figures(())}
     if options.json:
-        write(json.dumps({"task": config.task, **report}) + "\n")
+        write(json.dumps({"task": task, **report}) + "\n")
         return 0
     show(f"{options.run} on {report['instances']:,} instances ({report['source']})\n")
     show(_table(list(report["methods"].values())))

@@ -5,12 +5,12 @@ import importlib
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from ablrefl_jax.cli.interrupts import exit_on_interrupt, interrupted_code
 from ablrefl_jax.cli.parser import make_parser
 from ablrefl_jax.errors import InputError, in_words
+from ablrefl_jax.interrupts import exit_on_interrupt, interrupted_code
 
 UNKNOWN, BAD_INPUT, CLOSED_PIPE = 1, 2, 141
 
@@ -18,11 +18,26 @@ UNKNOWN, BAD_INPUT, CLOSED_PIPE = 1, 2, 141
 def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> int:
     """With `own_process`, JAX has not started yet, and is set up for the command."""
     options = make_parser().parse_args(arguments)
-    try:
+
+    def command() -> int:
         # Imported only now: each command brings in JAX.
         if own_process:
             importlib.import_module("ablrefl_jax.cli.startup").set_up(options)
-        code: int = importlib.import_module(f"ablrefl_jax.cli.{options.command}").main(options)
+        return importlib.import_module(f"ablrefl_jax.cli.{options.command}").main(options)
+
+    try:
+        return exit_code_of("ablrefl", command)
+    except (RuntimeError, ValueError) as error:
+        if not options.coordinator or "gloo" not in str(error).lower():
+            raise
+        print("ablrefl: another process has ended; see its message", file=sys.stderr)
+        return BAD_INPUT
+
+
+def exit_code_of(program: str, command: Callable[[], int]) -> int:
+    """Run `command`. Bad input gives one line, after the name of the `program`."""
+    try:
+        code = command()
         sys.stdout.flush()
         return code
     except KeyboardInterrupt:
@@ -31,14 +46,9 @@ def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> i
         discard_output()
         return CLOSED_PIPE
     except (InputError, OSError) as error:
-        print(f"ablrefl: {in_words(error)}", file=sys.stderr)
+        print(f"{program}: {in_words(error)}", file=sys.stderr)
         if isinstance(error, OSError):
             discard_output()
-        return BAD_INPUT
-    except (RuntimeError, ValueError) as error:
-        if not options.coordinator or "gloo" not in str(error).lower():
-            raise
-        print("ablrefl: another process has ended; see its message", file=sys.stderr)
         return BAD_INPUT
 
 

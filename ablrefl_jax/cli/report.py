@@ -4,18 +4,17 @@ import argparse
 import itertools
 from pathlib import Path
 
-from ablrefl_jax.cli.curves import curve_rows
-from ablrefl_jax.cli.page.cases import choose_cases
-from ablrefl_jax.cli.page.writing import Study, render_page
-from ablrefl_jax.cli.terminal import progress_bar, write
+from ablrefl_jax.cli.options import given, refuse_foreign_options
+from ablrefl_jax.cli.page.writing import render_page
+from ablrefl_jax.cli.terminal import write
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.writing import write_whole
-from ablrefl_jax.tasks.defaults import DEFAULTS, TAKEN_BY
-from ablrefl_jax.tasks.task import Progress, Source, Trial
-from ablrefl_jax.tasks.trained import load_run
+from ablrefl_jax.progress import Progress, progress_bar
+from ablrefl_jax.reflection.options import SolveOptions
+from ablrefl_jax.tasks.defaults import TASKS, Source
+from ablrefl_jax.tasks.loading import load_for_task, task_config
+from ablrefl_jax.tasks.task import Evaluation, load_task
 from ablrefl_jax.training.runs import Run
-
-_KEEPS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
 
 
 def main(options: argparse.Namespace) -> int:
@@ -23,18 +22,12 @@ def main(options: argparse.Namespace) -> int:
         raise InputError("--instances must be at least 1")
     _new_file(options.out)  # to refuse before the work, and not after it
     runs = list(map(Run, options.runs))
-    if options.examples and not any(run.config.task in TAKEN_BY["examples"] for run in runs):
-        raise InputError("--examples is for the image tasks, and none of these runs is of one")
-    of_graphs = any(run.config.task in TAKEN_BY["header"] for run in runs)
-    if (options.header is not None or options.columns) and not of_graphs:
-        raise InputError("--header, --no-header and --columns are for graphs; no run is of one")
+    if tasks := [config.task for config in map(task_config, runs) if config]:
+        refuse_foreign_options(tasks, options)
     with progress_bar("Measuring") as bar:
         # All are opened first, so that a fault in the last costs no work on the others.
-        opened = [(_open(run, options, bar.advance), curve_rows(run)) for run in runs]
-        studies = [
-            x and Study(x.source, x.measure(_KEEPS), choose_cases(x.answers())) for x, _ in opened
-        ]
-    page, path = render_page(runs, [rows for _, rows in opened], studies), _new_file(options.out)
+        page = render_page(runs, [_open(run, options, bar.advance) for run in runs])
+    path = _new_file(options.out)
     write_whole(path, page, replace=False)
     write(f"{path}\n")
     return 0
@@ -49,17 +42,15 @@ def _new_file(chosen: str | None) -> Path:
     return Path(chosen)
 
 
-def _open(run: Run, options: argparse.Namespace, advance: Progress) -> Trial | None:
-    """None for a run from Python, whose folder holds no rules."""
-    if run.latest_step() is None:
+def _open(run: Run, options: argparse.Namespace, progress: Progress) -> Evaluation | None:
+    """None for a run from Python that is of no task."""
+    if not run.metrics():
         raise InputError(f"{run.path} has no checkpoint yet")
-    if run.config.task not in DEFAULTS:
+    if (config := task_config(run)) is None or config.task not in TASKS:
         return None
-    trained = load_run(run.path)
-    source = Source(options.data, options.examples, options.header, options.columns)
+    solver = load_for_task(None, run.path).with_options(**given(SolveOptions, options))
+    source = Source(**given(Source, options))
     try:
-        return trained.trial(
-            source, time_limit=options.time_limit, most=options.instances, advance=advance
-        )
+        return load_task(config.task).evaluation(solver, source, options.instances, progress)
     except InputError as error:
         raise InputError(f"the test data of {run.path} (see --data): {error}") from error

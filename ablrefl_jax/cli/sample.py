@@ -6,10 +6,11 @@ import json
 import numpy as np
 
 from ablrefl_jax.cli.main import UNKNOWN
-from ablrefl_jax.cli.terminal import note, progress_bar, write, writes_to_file
+from ablrefl_jax.cli.terminal import note, write, writes_to_file
 from ablrefl_jax.constants import Status
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.cnf.reading import read_cnf
+from ablrefl_jax.progress import progress_bar
 from ablrefl_jax.sampling.choice import Plan, plan_sampling
 
 

@@ -1,83 +1,99 @@
 """`ablrefl train`."""
 
 import argparse
+import dataclasses
 import hashlib
 import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
-from ablrefl_jax.cli.interrupts import finishing_first, interrupted_code
-from ablrefl_jax.cli.parser import TRAIN_OPTIONS
-from ablrefl_jax.cli.terminal import note, progress_bar, write
+import jax
+
+from ablrefl_jax.arrays import fingerprint
+from ablrefl_jax.cli.options import given, refuse_foreign_options
+from ablrefl_jax.cli.terminal import note, write
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.writing import local_path
 from ablrefl_jax.hardware import on_accelerator
-from ablrefl_jax.tasks.defaults import make_config, refuse_foreign_options
-from ablrefl_jax.tasks.task import Source, TrainingData, initial_state, load_task
-from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.interrupts import finishing_first, interrupted_code
+from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.progress import ignore, progress_bar
+from ablrefl_jax.tasks.defaults import Source, make_config, tasks_taking
+from ablrefl_jax.tasks.loading import load_for_task
+from ablrefl_jax.tasks.task import load_task
+from ablrefl_jax.training.config import OWN, TrainConfig
 from ablrefl_jax.training.devices import on_any_process, refusing_together
-from ablrefl_jax.training.loop import REPORT_EVERY, make_optimiser, resumed, train_steps
-from ablrefl_jax.training.runs import Run, open_for_training
+from ablrefl_jax.training.learner import Learner
+from ablrefl_jax.training.loop import REPORT_EVERY, train
+from ablrefl_jax.training.runs import Run
 
 
 def main(options: argparse.Namespace) -> int:
-    refuse_foreign_options(options.task, vars(options))
-    config, data, path = _choose_run(options)
-    about, task = data.description, load_task(config.task)
+    refuse_foreign_options([options.task], options)
+    settings, params, earlier = _starting_point(options)
+    config, learner, path = _choose_run(options, settings | given(TrainConfig, options), params)
+    about = learner.description
     note(f"{about['examples']:,} examples, {about['labelled']:,} labelled ({about['source']}).")
-
-    with open_for_training(path, config, about) as run, _mirror(run, options.tensorboard) as mirror:
-        step = data.make_step(make_optimiser(config))
-        state = resumed(config, step, initial_state(task, config), data.batch_at, run)
-        done = int(state.step)
-        if done == config.steps:
-            note(f"{path} is already trained.")
-        elif done:
-            note(f"Resuming {path} from step {done:,}.")
-        with finishing_first() as stop, progress_bar("Training", config.steps, done) as bar:
-            smoothed: dict[str, float] = {}
-            for _, metrics in train_steps(config, step, state, data.batch_at, run, stop.is_set):
-                done += 1
-                smoothed = {k: 0.97 * smoothed.get(k, x) + 0.03 * x for k, x in metrics.items()}
-                bar.advance(detail=data.summarise(smoothed))
-                if done % REPORT_EVERY == 0 and not bar.visible:
-                    note(f"step {done:,}/{config.steps:,}  {data.summarise(smoothed)}")
-                if done % REPORT_EVERY == 0:
-                    mirror()
-        if done < config.steps:
-            note(f"Stopped and saved at step {done:,}. Repeat the command to resume.")
-            return interrupted_code()
-        if run is None:
-            return 0
-        rows = run.metrics()
-    last = rows[-1]
-    note(f"{config.steps:,} steps in {last['seconds']:.0f} s; {data.summarise(last)}.")
-    if closing := data.closing_note(rows):
+    if earlier not in (None, about["source"]):
+        note(f"{options.start} was trained on other data ({earlier}); see --data.")
+    with finishing_first() as stop, _mirror(options.tensorboard, path) as mirror:
+        _, done, rows = train(
+            learner,
+            config,
+            path,
+            params=params,
+            report=lambda step, _: None if step % REPORT_EVERY else mirror(),
+            should_stop=lambda _: stop.is_set(),
+            note=note,
+        )
+    if done < config.steps:
+        note(f"Stopped and saved at step {done:,}. Repeat the command to resume.")
+        return interrupted_code()
+    if jax.process_index():
+        return 0
+    note(f"{done:,} steps in {rows[-1]['seconds']:.0f} s; {learner.summarise(rows[-1])}.")
+    if closing := learner.closing_note(rows):
         note(closing)
     note(f"Next: ablrefl evaluate {shlex.quote(str(path))}")
     write(f"{path}\n")
     return 0
 
 
-def _choose_run(options: argparse.Namespace) -> tuple[TrainConfig, TrainingData, Path]:
+def _starting_point(options: argparse.Namespace) -> tuple[dict[str, Any], Params, str | None]:
+    """What `--from` brings: that run's settings but for its length, its parameters and its data."""
+    if options.start is None:
+        return {}, None, None
+    if options.pretrain_steps:
+        raise InputError("--pretrain-steps is for an untrained reader, so not with --from")
+    with refusing_together():
+        folder = None if options.start == options.task else options.start
+        start = load_for_task(options.task, folder)
+    settings = {
+        name: "all" if name == "labels" and value is None else value
+        for name, value in dataclasses.asdict(start.config).items()
+        if options.task in tasks_taking(name) and "steps" not in name and value != OWN
+    }
+    params = {name: x for name, x in start.params.items() if name != "projection"}  # SimCLR's
+    return settings, params, start.trained_on.get("source")
+
+
+def _choose_run(
+    options: argparse.Namespace, settings: dict[str, Any], params: Params
+) -> tuple[TrainConfig, Learner, Path]:
     """With this device's defaults, unless the command began its run with the other kind's."""
-    settings = {name: getattr(options, name) for name in TRAIN_OPTIONS}
     own, other = (
         make_config(options.task, accelerator=kind, **settings)
         for kind in (on_accelerator(), not on_accelerator())
     )
 
-    def prepare(config: TrainConfig) -> tuple[TrainConfig, TrainingData, Path]:
-        source = Source(options.data, options.examples, options.header, options.columns)
-        task = load_task(config.task)
+    def prepare(config: TrainConfig) -> tuple[TrainConfig, Learner, Path]:
+        source = Source(**given(Source, options))
         with refusing_together(), progress_bar("Preparing examples") as bar:
-            data = task.training_data(config, source, bar.advance)
-        return (
-            config,
-            data,
-            local_path(options.out or _default_folder(config, data.description["sha256"])),
-        )
+            learner = load_task(config.task).learner(config, source, bar.advance)
+        digest = learner.description["sha256"] + ("" if params is None else fingerprint(params))
+        return config, learner, local_path(options.out or _default_folder(config, digest))
 
     folders = [Path(options.out)] if options.out else Path("runs").glob(f"{options.task}-*")
     if other != own and on_any_process(any(_holds(folder, other) for folder in folders)):
@@ -94,12 +110,12 @@ def _holds(folder: Path, config: TrainConfig) -> bool:
         return False
 
 
-def _mirror(run: Run | None, folder: str | None) -> AbstractContextManager[Callable[[], None]]:
-    if run is None or folder is None:
-        return nullcontext(lambda: None)
+def _mirror(folder: str | None, path: Path) -> AbstractContextManager[Callable[[], None]]:
+    if folder is None or jax.process_index():
+        return nullcontext(ignore)
     from ablrefl_jax.cli.tensorboard import mirror_to
 
-    return mirror_to(folder, run)
+    return mirror_to(folder, path)
 
 
 def _default_folder(config: TrainConfig, data_digest: str) -> Path:

@@ -10,9 +10,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PyTree
+from jaxtyping import Int, PyTree
 
-from ablrefl_jax.arrays import joined, take
+from ablrefl_jax.arrays import Array, joined, take
 from ablrefl_jax.compiling import Static
 from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.rules.types import Instance

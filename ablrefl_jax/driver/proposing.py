@@ -15,6 +15,7 @@ from ablrefl_jax.constants import BLANK
 from ablrefl_jax.driver.batching import (
     CallSizes,
     Program,
+    holds_the_weights,
     join_params,
     on_default_device,
     rows_a_call,
@@ -23,7 +24,7 @@ from ablrefl_jax.driver.batching import (
 )
 from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.networks.proposal import Apply, Params, Proposal
-from ablrefl_jax.networks.recurrence import Deliberation, Progress
+from ablrefl_jax.networks.recurrence import Carry, UntilValid
 from ablrefl_jax.rules.types import Instance
 
 _CPU_TABLE_BYTES, _ACCELERATOR_TABLE_BYTES = 2**23, 2**28
@@ -46,10 +47,12 @@ def propose_all(
 
     All instances get the same noise, so their order changes nothing.
     """
+    if not holds_the_weights(params):  # they will be compiled in, so no program may be used again
+        summarise = partial(summarise)
     # Rows that run together all take the packing that the largest of them needs.
     order = np.argsort((instances.givens == BLANK).sum(-1), kind="stable")
     instances, params = take(instances, order), on_default_device(params)
-    if isinstance(apply, Deliberation):
+    if isinstance(apply, UntilValid):
         rows, summaries = _in_stages(apply, summarise, params, instances, shortcut)
         order = order[rows]
     else:
@@ -59,7 +62,7 @@ def propose_all(
 
 
 def _in_stages(
-    network: Deliberation,
+    network: UntilValid,
     summarise: Summarise,
     params: Params,
     instances: Instance,
@@ -107,21 +110,21 @@ def _whole_pass(apply: Apply, summarise: Summarise) -> Program:
     return Program(one, costly=True)
 
 
-def _some_stages(network: Deliberation, summarise: Summarise) -> Program:
+def _some_stages(network: UntilValid, summarise: Summarise) -> Program:
     def one(
-        params: Params, progress: Progress, instance: Instance, stage: Array, until: Array
-    ) -> tuple[Progress, PyTree]:
+        params: Params, carry: Carry, instance: Instance, stage: Array, until: Array
+    ) -> tuple[Carry, PyTree]:
         key = jax.random.key(0)
         start = network.start(params, instance, key)
-        progress = jax.tree.map(partial(jnp.where, stage == 0), start, progress)
-        progress = network.run(params, instance, key, progress, until)
-        summary = summarise(instance, network.proposal(params, instance, progress))
-        return progress, (progress.finished, summary)
+        carry = jax.tree.map(partial(jnp.where, stage == 0), start, carry)
+        carry = network.run(params, instance, key, carry, until)
+        summary = summarise(instance, network.proposal(params, instance, carry))
+        return carry, (carry.finished, summary)
 
     return Program(one, costly=True)
 
 
-def _empty_table(network: Deliberation, params: Params, one: Instance) -> Progress:
+def _empty_table(network: UntilValid, params: Params, one: Instance) -> Carry:
     """A slot for each row of a call, or fewer if their states are large."""
     fixed, arrays = split_params(params)
     most_bytes = _ACCELERATOR_TABLE_BYTES if on_accelerator() else _CPU_TABLE_BYTES
@@ -129,9 +132,9 @@ def _empty_table(network: Deliberation, params: Params, one: Instance) -> Progre
 
 
 def _table_maker(
-    network: Deliberation, fixed: Any, most_slots: int, most_bytes: int
-) -> Callable[..., Progress]:
-    def make(arrays: list[Any], one: Instance) -> Progress:
+    network: UntilValid, fixed: Any, most_slots: int, most_bytes: int
+) -> Callable[..., Carry]:
+    def make(arrays: list[Any], one: Instance) -> Carry:
         instance = jax.tree.map(lambda x: x[0], one._replace(givens=jnp.int32(one.givens)))
         start = partial(network.start, join_params(fixed, arrays))
         shapes = jax.eval_shape(start, instance, jax.random.key(0))

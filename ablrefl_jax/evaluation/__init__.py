@@ -1,1 +1,5 @@
 """The one evaluator, and the simple controls that it sets beside a network."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

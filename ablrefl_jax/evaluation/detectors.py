@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Real
 
 from ablrefl_jax.arrays import take
 from ablrefl_jax.driver.batching import in_batches
 from ablrefl_jax.evaluation.zeroth_order import search_flags
 from ablrefl_jax.networks.proposal import Proposal
-from ablrefl_jax.reflection.flags import reflect
+from ablrefl_jax.reflection.flags import flags_allowed
 from ablrefl_jax.rules.consistency import literals_in_violation
 from ablrefl_jax.rules.types import Assignment, Instance, Rules
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
@@ -29,6 +29,9 @@ class Predictions(NamedTuple):
     intuition: Int[np.ndarray, "batch variables"]
     doubts: Scores  # the log-odds against the intuition
     flaggable: Flags  # the open positions of the intuitions that can be improved
+    flags: Flags  # the reflection's, among those
+    valid: Bool[np.ndarray, "batch"]  # whether the intuition is a solution
+    labels: Any  # for scoring alone
 
 
 class Detection(NamedTuple):
@@ -40,11 +43,11 @@ Detector = Callable[[Predictions], Detection]
 
 
 def by_reflection(predictions: Predictions) -> Detection:
-    return Detection(np.asarray(reflect(predictions.proposal)) & predictions.flaggable)
+    return Detection(predictions.flags)
 
 
 def by_score(
-    score: Callable[[Predictions], Scores], keep: float | None = None, per_instance: bool = False
+    score: Callable[[Predictions], Any], keep: float | None = None, per_instance: bool = False
 ) -> Detector:
     """The highest scores of the batch, or of each instance.
 
@@ -55,9 +58,9 @@ def by_score(
     def detect(predictions: Predictions) -> Detection:
         scores, mask = score(predictions), predictions.flaggable
         if keep is None:
-            counts = by_reflection(predictions).flags.sum(-1)
+            counts = predictions.flags.sum(-1)
         else:
-            counts = mask.any(-1) * ((1 - keep) * mask.shape[-1] + 1e-9)
+            counts = mask.any(-1) * flags_allowed(keep, np.sum(predictions.instances.real, -1))
         if per_instance:
             return Detection(np.stack(list(map(highest, scores, mask, counts))))
         return Detection(highest(scores, mask, counts.sum()))
@@ -78,7 +81,9 @@ def by_broken_rules(rules: Rules) -> Detector:
         counts = literals_in_violation(instance.own_rules_or(rules), intuition)
         return counts[np.arange(len(intuition)), intuition] > 0
 
-    return lambda found: Detection(in_violation(found.instances, found.intuition) & found.flaggable)
+    return lambda found: Detection(
+        in_violation(found.instances._replace(inputs=None), found.intuition) & found.flaggable
+    )
 
 
 def by_search(
@@ -101,7 +106,9 @@ def by_search(
     return detect
 
 
-def highest(scores: Float[np.ndarray, "*shape"], mask: Flags, count: float) -> Flags:
+def highest(
+    scores: Real[np.ndarray, "*shape"], mask: Bool[np.ndarray, "*shape"], count: float
+) -> Bool[np.ndarray, "*shape"]:
     """The `count` positions within `mask` that score highest, over the whole array."""
     order = np.argsort(np.where(mask, -scores, np.inf), axis=None, kind="stable")
     flags = np.zeros(mask.size, bool)

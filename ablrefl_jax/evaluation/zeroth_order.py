@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import has_solution
-from ablrefl_jax.reflection.flags import blank_flagged
+from ablrefl_jax.reflection.flags import blank_flagged, flags_allowed
 from ablrefl_jax.rules.consistency import violated_constraints
 from ablrefl_jax.rules.types import Assignment, Instance, Mask, Rules
 from ablrefl_jax.solvers.abduction import without_cores
@@ -39,7 +40,7 @@ def search_flags(
     Each try redraws a few positions of the best flags so far, and stands unless it violates more
     constraints. One that violates none goes to the solver, and a completion ends the search.
     """
-    count = int((1 - keep) * len(mask) + 1e-9)
+    count = int(flags_allowed(keep, len(mask)))
 
     def flags_of(ranks: Array) -> Mask:
         _, chosen = jax.lax.top_k(jnp.where(mask, ranks, -1), count)

@@ -1,1 +1,5 @@
 """Readers of users' files, on NumPy; the cache; and the one safe way to write a file."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,7 @@
 """Classic algorithms on adjacency matrices, in memory linear in the edges."""
 
 import itertools
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -25,11 +25,13 @@ def conflict_matrix(problem: str, adjacency: Matrix) -> Bool[np.ndarray, "nodes 
     return ~joined & ~np.eye(len(joined), dtype=bool) if is_clique(problem) else joined
 
 
-def subgraph(adjacency: Matrix, nodes: Int[np.ndarray, "chosen"]) -> Matrix:
+def subgraph(
+    adjacency: Matrix, nodes: Int[np.ndarray, "chosen"]
+) -> sparse.csr_array | Bool[np.ndarray, "chosen chosen"]:
     return adjacency[nodes][:, nodes]
 
 
-def node_set(size: int, members: list[int] | Int[np.ndarray, "chosen"]) -> NodeSet:
+def node_set(size: int, members: list[Any] | Int[np.ndarray, "chosen"]) -> NodeSet:
     chosen = np.zeros(size, bool)
     chosen[members] = True
     return chosen

@@ -1,36 +1,33 @@
-"""Find a large clique or independent set: by the paper's one call, or for as long as is allowed."""
+"""The search for a large clique or independent set, for as long as is allowed."""
 
 import math
-from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ablrefl_jax.constants import BLANK, Status
-from ablrefl_jax.formats.graphs.graph import Graph
+from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.graphs.algorithms import (
+    Matrix,
     NodeSet,
     clashing_nodes,
     conflict_counts,
     greedy,
     is_valid,
 )
-from ablrefl_jax.graphs.pacing import expected_seconds
-from ablrefl_jax.graphs.padding import pad_graph
-from ablrefl_jax.graphs.reflector import (
-    Reflection,
-    reflect_on,
-    reflect_on_all,
-    repair_once,
-)
+from ablrefl_jax.graphs.padding import adjacency_of, pad_graph
+from ablrefl_jax.graphs.passes import expected_seconds, reflect_on
 from ablrefl_jax.graphs.search.independent_sets import Bounded
 from ablrefl_jax.graphs.search.largest_set import complete, largest_set
 from ablrefl_jax.graphs.search.local import make_burst
 from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.reflection.repairs import Repair, no_repair
+from ablrefl_jax.reflection.solution import Solution
 from ablrefl_jax.rules.types import Instance
 from ablrefl_jax.solvers.budget import Budget
-from ablrefl_jax.tasks.answer import Answer
+from ablrefl_jax.solvers.callback import one_at_a_time
+from ablrefl_jax.solvers.cancelling import Cancellation
 from ablrefl_jax.training.config import TrainConfig
 
 # Shares of the time that is left, and the most seconds.
@@ -39,73 +36,88 @@ _REFLECTING_SHARE = 0.1
 _IF_PROVED = 0.1  # seconds, for an intuition that can only be shown
 
 
-def solve_once(
-    config: TrainConfig, params: Params, graphs: Sequence[Graph], seconds: float
-) -> Iterator[Answer]:
-    """One pass of the network and at most one solver call. It fails if a conflict is unflagged."""
-    instances = list(map(pad_graph, graphs))
-    intuitions, flags, *_ = zip(*reflect_on_all(config, params, instances), strict=True)
-    repairs = repair_once(config.task, instances, intuitions, flags, seconds)
-    for graph, (chosen, result), *proposed in zip(graphs, repairs, intuitions, flags, strict=True):
-        proved = result.status == Status.OPTIMAL
-        bound = int(np.sum(result.solution == 1)) if proved else _plain_bound(config.task, graph)
-        yield _answer(graph, chosen, bound, proposed[0], proposed[1], int(result.solver_calls))
+def improve(config: TrainConfig, params: Params, seconds: float | None) -> Repair:
+    """`search` as a repair."""
+
+    @one_at_a_time  # a search has all the cores
+    def revise(instance: Instance, proposed: Solution) -> Solution:
+        if np.any(np.not_equal(instance.givens, BLANK) & instance.real):
+            raise ValueError("the search takes no givens; `rectify` and `once=True` do")
+        budget = Budget(None, seconds, Cancellation())
+        found = search(config, params, adjacency_of(instance), budget, (instance, proposed))
+        return with_size(found, len(instance.givens))
+
+    return no_repair.then(revise)
 
 
-def first_passes(
-    config: TrainConfig, params: Params, graphs: Sequence[Graph]
-) -> Sequence[tuple[Instance, Reflection] | None]:
-    """For `solve_anytime`, on small graphs together. One graph alone is left to that."""
-    if len(graphs) == 1:
-        return [None]
-    instances = list(map(pad_graph, graphs))
-    return list(zip(instances, reflect_on_all(config, params, instances), strict=True))
+def with_bound(problem: str, instance: Instance, found: Solution) -> Solution:
+    """For `Repair.then`, after one solver call."""
+    size = np.sum(found.solution == 1)
+    proved = found.status == Status.OPTIMAL
+    bound = size if proved else _plain_bound(problem, adjacency_of(instance))
+    is_best = has_solution(found.status) and size == bound
+    status = Status.OPTIMAL if is_best else found.status
+    return found._replace(status=np.int32(status), bound=np.int32(bound))
 
 
-def solve_anytime(
+def search(
     config: TrainConfig,
     params: Params,
-    graph: Graph,
+    adjacency: sparse.csr_array,
     budget: Budget,
-    first_pass: tuple[Instance, Reflection] | None = None,
-) -> Answer:
+    first_pass: tuple[Instance, Solution] | None = None,
+) -> Solution:
     """Search until the best set is proved, or the budget runs out or is stopped.
 
-    Greedy's set comes whatever the time. A pass of the network cannot be cut short, so it is left
-    out where the time would not do for it. Compiling is not counted.
+    Greedy's set comes whatever the time. A pass of the network cannot be cut short, so without
+    `first_pass` it is left out where the time would not do for it. Compiling is not counted.
     """
-    best = _Best(config.task, graph)
-    intuition = flags = np.zeros(len(graph.names), bool)
-    instance, began = None, budget.elapsed
+    best, began = _Best(config.task, adjacency), budget.elapsed
+    instance: Any = None
+    intuition = flags = np.zeros(adjacency.shape[0], bool)
     affordable = min(budget.seconds_left * 0.6, _IF_PROVED if best.proved else math.inf)
-    may_run = first_pass is None and not budget.exhausted
-    if may_run and expected_seconds(config, params, graph.adjacency, budget) < affordable:
-        padded = pad_graph(graph)
-        first_pass = padded, reflect_on(config, params, padded, budget)
     if first_pass is not None:
-        instance, (intuition, flags, *_) = first_pass
+        instance, proposed = first_pass[0], with_size(first_pass[1], len(flags))
+        intuition, flags = np.equal(proposed.intuition, 1), proposed.flagged  # type: ignore[arg-type]
+    elif not budget.exhausted and expected_seconds(config, params, adjacency, budget) < affordable:
+        instance = pad_graph(adjacency)
+        intuition, flags = reflect_on(config, params, instance, budget)
+    if instance is not None:
         # An unflagged conflict is what a refuted call would release.
-        clashing = clashing_nodes(config.task, graph.adjacency, intuition & ~flags)
+        clashing = clashing_nodes(config.task, adjacency, intuition & ~flags)
+        best.passes += 1
         best.repair(intuition, flags | clashing, budget)
     reflecting = budget.elapsed - began
     if not best.proved and not budget.exhausted:  # most real graphs end here, within milliseconds
         best.solver_calls += 1
-        best.take(
-            largest_set(config.task, graph.adjacency, budget.part(*_QUICK_PROOF), best.chosen)
-        )
+        best.take(largest_set(config.task, adjacency, budget.part(*_QUICK_PROOF), best.chosen))
     if not best.proved and not budget.exhausted:
-        _improve(config, params, instance, best, budget, reflecting)
-    return _answer(graph, best.chosen, best.bound, intuition, flags, best.solver_calls)
+        _keep_improving(config, params, instance, best, budget, reflecting)
+    return Solution(
+        status=np.int32(Status.OPTIMAL if best.proved else Status.SOLVED),
+        solution=np.int32(best.chosen),
+        flagged=flags,
+        solver_calls=np.int32(best.solver_calls),
+        propagations=np.int32(0),
+        intuition=np.int32(intuition),
+        rounds=np.int32(best.passes * config.rounds),
+        bound=np.int32(best.bound),
+    )
+
+
+def with_size(found: Solution, size: int) -> Solution:
+    """One graph's result, padded or cut to `size` nodes."""
+    arrays = {name: x for name, x in found._asdict().items() if np.ndim(x)}
+    return found._replace(**{k: np.pad(x, (0, size))[:size] for k, x in arrays.items()})
 
 
 class _Best:
     """The largest valid set and the lowest bound so far."""
 
-    def __init__(self, problem: str, graph: Graph) -> None:
-        self.problem = problem
-        self.adjacency: sparse.csr_array = graph.adjacency
-        self.chosen, self.bound = greedy(problem, graph.adjacency), _plain_bound(problem, graph)
-        self.solver_calls = 0
+    def __init__(self, problem: str, adjacency: sparse.csr_array) -> None:
+        self.problem, self.adjacency = problem, adjacency
+        self.chosen, self.bound = greedy(problem, adjacency), _plain_bound(problem, adjacency)
+        self.solver_calls = self.passes = 0
 
     @property
     def proved(self) -> bool:
@@ -130,7 +142,7 @@ class _Best:
         self.solver_calls += 1
 
 
-def _improve(
+def _keep_improving(
     config: TrainConfig,
     params: Params,
     instance: Instance | None,
@@ -142,7 +154,7 @@ def _improve(
     burst = make_burst(best.problem, best.adjacency, budget)
     head_start, proving = budget.part(*_HEAD_START), budget.part(1)
     proof: Future[Bounded] | None = None
-    attempt, reflecting = 0, one_reflection
+    reflecting = one_reflection
     with ThreadPoolExecutor(1) as pool:
         try:
             while not best.proved and not budget.exhausted:
@@ -152,8 +164,10 @@ def _improve(
                     reflecting < _REFLECTING_SHARE * began and one_reflection < budget.seconds_left
                 )
                 if due and instance is not None:
-                    attempt += 1
-                    flags = reflect_on(config, params, instance, budget, best.chosen, attempt).flags
+                    _, flags = reflect_on(
+                        config, params, instance, budget, best.chosen, best.passes
+                    )
+                    best.passes += 1
                     best.repair(best.chosen, flags, budget)
                     reflecting += budget.elapsed - began
                 if proof is None and head_start.exhausted:  # a good set makes a proof shorter
@@ -169,27 +183,8 @@ def _improve(
         best.take(proof.result())
 
 
-def _plain_bound(problem: str, graph: Graph) -> int:
+def _plain_bound(problem: str, adjacency: Matrix) -> int:
     """No set is larger than one of its members and all that do not conflict with it."""
-    everything = np.ones(len(graph.names), bool)
-    conflicts = conflict_counts(problem, graph.adjacency, everything)
+    everything = np.ones(adjacency.shape[0], bool)
+    conflicts = conflict_counts(problem, adjacency, everything)
     return int(np.max(len(everything) - conflicts, initial=0))
-
-
-def _answer(
-    graph: Graph, chosen: NodeSet | None, bound: int, intuition: NodeSet, flags: NodeSet, calls: int
-) -> Answer:
-    def names(nodes: NodeSet) -> list[object]:
-        return [graph.names[i] for i in np.flatnonzero(nodes).tolist()]
-
-    size = None if chosen is None else int(chosen.sum())
-    return Answer(
-        status="unknown" if size is None else "optimal" if size == bound else "solved",
-        solution=None if chosen is None else names(chosen),
-        intuition=names(intuition),
-        flagged=names(flags),
-        solver_calls=calls,
-        objective=size,
-        bound=bound,
-        graph=graph,
-    )

@@ -5,8 +5,9 @@ from typing import Any
 import flax.linen as nn
 import jax.numpy as jnp
 import jraph
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.graphs.node_sets import neighbour_sum, non_neighbour_sum
 from ablrefl_jax.networks.bodies import repeat_round
 from ablrefl_jax.rules.types import Instance

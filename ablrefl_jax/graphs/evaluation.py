@@ -1,159 +1,138 @@
 """Measure a graph network beside the controls, against each graph's proved optimum."""
 
-from collections import defaultdict
+import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ablrefl_jax.evaluation.detectors import highest
-from ablrefl_jax.evaluation.timing import timed
+from ablrefl_jax.arrays import stacked, take
+from ablrefl_jax.constants import BLANK, Status, has_solution
+from ablrefl_jax.evaluation.controls import Method, at_each_share, with_detector
+from ablrefl_jax.evaluation.detectors import Predictions, by_confidence, by_reflection
+from ablrefl_jax.evaluation.evaluator import Shares, evaluate
 from ablrefl_jax.formats.graphs.graph import Graph
 from ablrefl_jax.graphs.algorithms import NodeSet, greedy, is_valid
-from ablrefl_jax.graphs.anytime import solve_anytime
+from ablrefl_jax.graphs.anytime import search, with_size
 from ablrefl_jax.graphs.controls import cpsat_alone, local_search_alone
+from ablrefl_jax.graphs.data import in_groups
 from ablrefl_jax.graphs.labels import best_sets
-from ablrefl_jax.graphs.pacing import in_groups
-from ablrefl_jax.graphs.padding import pad_graph
-from ablrefl_jax.graphs.reflector import Reflection, reflect_on_all, repair_once
-from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.graphs.padding import adjacency_of, by_size, pad_graph
+from ablrefl_jax.progress import Progress, ignore
+from ablrefl_jax.reflection.pipeline import Pipeline
+from ablrefl_jax.reflection.solution import Solution
+from ablrefl_jax.reflection.solver import ReflectiveSolver
 from ablrefl_jax.solvers.budget import Budget
-from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.training.data import Batch
 
-METHODS = {
-    "network": "Network alone",
-    "once": "Reflection, one call",
-    "default": "Reflection, default",
-    "confidence": "Confidence, one call",
-    "greedy": "Greedy",
-    "solver": "CP-SAT alone",
-    "local_search": "Local search alone",
-}
-_RANKINGS = ("Reflection", "Confidence")
-
-
-class Outcome(NamedTuple):
-    size: int | None  # None unless the set is valid
-    flags: int
-    solver_calls: int
-    seconds: float
-    network_seconds: float | None = 0.0  # of those; None where it alternates with the search
-
-
-Outcomes = Iterator[tuple[str, Outcome]]
-"""Each method's name with its outcome on a graph. A method's graphs come in order."""
-
-
-def try_methods(
-    config: TrainConfig,
-    params: Params,
-    graphs: Sequence[Graph],
-    seconds: float,
-    keeps: Sequence[float] = (),
-) -> Outcomes:
-    """Each of `METHODS`, and both rankings at each C in `keeps`."""
-    yield from try_one_call(config, params, graphs, seconds, keeps)
-    for graph in graphs:
-        yield from _try_searches(config, params, graph, seconds)
-
-
-def _try_searches(config: TrainConfig, params: Params, graph: Graph, seconds: float) -> Outcomes:
-    budget = Budget(None, seconds)
-    answer = solve_anytime(config, params, graph, budget)
-    taken, calls = budget.elapsed, answer.solver_calls
-    yield "default", Outcome(answer.objective, len(answer.flagged), calls, taken, None)
-
-    controls = {
-        "greedy": (lambda problem, adjacency, _: greedy(problem, adjacency), seconds),
-        "solver": (cpsat_alone, seconds),
-        "local_search": (local_search_alone, min(taken, seconds)),
-    }
-    for name, (control, limit) in controls.items():
-        budget = Budget(None, limit)
-        size = valid_size(config.task, graph, control(config.task, graph.adjacency, budget))
-        yield name, Outcome(size, 0, int(name == "solver"), budget.elapsed)
-
-
-def try_one_call(
-    config: TrainConfig,
-    params: Params,
-    graphs: Sequence[Graph],
-    seconds: float,
-    keeps: Sequence[float] = (),
-) -> Outcomes:
-    """The methods that take one pass of the network, and no search. The graphs share its time."""
-    problem = config.task
-    instances, padding = timed(lambda: list(map(pad_graph, graphs)))
-    reflections, passing = timed(reflect_on_all, config, params, instances)
-    intuitions, proposing = [x.intuition for x in reflections], (padding + passing) / len(graphs)
-    for graph, intuition in zip(graphs, intuitions, strict=True):
-        yield "network", Outcome(valid_size(problem, graph, intuition), 0, 0, proposing, proposing)
-
-    choices = [_flag_choices(reflection, keeps) for reflection in reflections]
-    for name in choices[0]:
-        flags = [each[name] for each in choices]
-        repairs, repairing = timed(repair_once, problem, instances, intuitions, flags, seconds)
-        taken = proposing + repairing / len(graphs)
-        for graph, own, (chosen, result) in zip(graphs, flags, repairs, strict=True):
-            size, calls = valid_size(problem, graph, chosen), int(result.solver_calls)
-            yield name, Outcome(size, int(own.sum()), calls, taken, proposing)
-
-
-def _flag_choices(reflection: Reflection, keeps: Sequence[float]) -> dict[str, NodeSet]:
-    _, reflected, *scores = reflection
-    every = np.ones_like(reflected)
-    choices = {"once": reflected, "confidence": highest(reflection.doubts, every, reflected.sum())}
-    for (title, score), keep in product(zip(_RANKINGS, scores, strict=True), keeps):
-        choices[f"{title} at {keep}"] = highest(score, every, (1 - keep) * len(every) + 1e-4)
-    return choices
-
-
-def valid_size(problem: str, graph: Graph, chosen: NodeSet | None) -> int | None:
-    if chosen is None or not is_valid(problem, graph.adjacency, chosen):
-        return None
-    return int(chosen.sum())
+Timed = tuple[Solution, float]
 
 
 def evaluate_graphs(
-    config: TrainConfig,
-    params: Params,
+    solver: ReflectiveSolver,
     graphs: Sequence[Graph],
-    seconds: float,
     keeps: Sequence[float] = (),
-    advance: Callable[[int], None] = lambda _: None,
-    attempt: Callable[..., Outcomes] = try_methods,
+    progress: Progress = ignore,
+    searches: bool = True,
 ) -> dict[str, Any]:
-    """The figures of each method that `attempt` tries, as docs/commands.md defines them."""
-    labels = best_sets(config.task, graphs)
-    outcomes = defaultdict(list)
-    for group in in_groups(graphs):
-        for name, outcome in attempt(config, params, group, seconds, keeps):
-            outcomes[name].append(outcome)
-            if name == "default":
-                advance(1)
-    bounds = np.array([label.bound for label in labels])
-    nodes = max(sum(len(graph.names) for graph in graphs), 1)
+    """The figures that docs/commands.md defines. Without `searches`, those of one pass alone."""
+    labels, preparing = best_sets(solver.config.task, graphs), 0.0
 
-    def figures(each: list[Outcome]) -> dict[str, float | None]:
-        valid = np.array([x.size is not None for x in each])
-        sizes = np.array([x.size or 0 for x in each])
-        in_network = [x.network_seconds for x in each if x.network_seconds is not None]
+    def batches() -> Iterator[Batch]:
+        nonlocal preparing
+        bounds = iter(label.bound for label in labels)
+        for group in in_groups(graphs):
+            started, own = time.perf_counter(), np.fromiter(bounds, int, len(group))
+            instances = list(map(pad_graph, group))
+            preparing += time.perf_counter() - started
+            yield from (Batch(batch, own[places]) for places, batch in by_size(instances))  # type: ignore[arg-type]
+
+    methods = partial(graph_methods, solver, keeps=keeps, searches=searches, progress=progress)
+    report = evaluate(solver, batches(), methods, _against_bounds)
+    for row in report["methods"].values():
+        row["network_seconds"] += preparing * bool(row["network_seconds"])  # the nodes' features
+        row["seconds"] = row["network_seconds"] + row.pop("solver_seconds")
+        row["network_seconds"] = None if row.get("undivided") else row["network_seconds"]
+    return report | {"unproved": sum(not label.proved for label in labels)}
+
+
+def _against_bounds(
+    predictions: Predictions, results: dict[str, Solution]
+) -> tuple[dict[str, int], dict[str, Shares]]:
+    bounds, nodes = predictions.labels, np.sum(predictions.instances.real)
+
+    def shares(found: Solution) -> Shares:
+        valid, sizes = has_solution(found.status), np.sum(found.solution == 1, -1)
+        ratios = np.where(bounds, sizes / np.maximum(bounds, 1), 1)
         return {
-            "ratio": float(np.mean(valid * np.where(bounds, sizes / np.maximum(bounds, 1), 1))),
-            "valid": float(valid.mean()),
-            "largest": float(np.mean(valid & (sizes == bounds))),
-            "flagged": sum(x.flags for x in each) / nodes,
-            "solver_calls": float(np.mean([x.solver_calls for x in each])),
-            "network_seconds": sum(in_network) if in_network else None,
-            "seconds": sum(x.seconds for x in each),
+            "ratio": (np.sum(valid * ratios), len(bounds)),
+            "valid": (valid.sum(), len(bounds)),
+            "largest": (np.sum(valid & (sizes == bounds)), len(bounds)),
+            "flagged": (found.flagged.sum(), max(nodes, 1)),
+            "solver_calls": (found.solver_calls.sum(), len(bounds)),
         }
 
-    heads: dict[str, Any] = {name: {"title": title} for name, title in METHODS.items()}
-    for title, keep in product(_RANKINGS, keeps):
-        heads[f"{title} at {keep}"] = {"title": title, "keep": keep}
-    return {
-        "instances": len(graphs),
-        "unproved": sum(not label.proved for label in labels),
-        "methods": {x: head | figures(outcomes[x]) for x, head in heads.items() if x in outcomes},
+    return {}, {name: shares(found) for name, found in results.items()}
+
+
+def graph_methods(
+    solver: ReflectiveSolver,
+    pipeline: Pipeline,
+    keeps: Sequence[float] = (),
+    searches: bool = True,
+    progress: Progress = ignore,
+) -> dict[str, Method]:
+    knowledge, problem, limit = pipeline.knowledge, solver.config.task, solver.options.time_limit
+    taken: list[float] = []  # by the default on each graph: the local search gets as long
+
+    def default(adjacency: sparse.csr_array) -> Timed:
+        budget = Budget(None, limit)
+        found = search(solver.config, solver.params, adjacency, budget)
+        taken.append(min(budget.elapsed, limit or np.inf))
+        progress(1)
+        return found, budget.elapsed
+
+    def by_greedy(adjacency: sparse.csr_array) -> Timed:
+        return _control(lambda *graph: greedy(*graph[:2]), problem, adjacency, limit)
+
+    def by_cp_sat(adjacency: sparse.csr_array) -> Timed:
+        return _control(cpsat_alone, problem, adjacency, limit, solver_calls=1)
+
+    def by_local_search(adjacency: sparse.csr_array) -> Timed:
+        return _control(local_search_alone, problem, adjacency, taken.pop(0))
+
+    searching = partial(Method, clock=_graph_by_graph)
+    methods = {
+        "once": with_detector("Reflection, one call", by_reflection, knowledge),
+        "default": searching("Reflection, default", default, "within"),
+        "confidence": with_detector("Confidence, one call", by_confidence(None, True), knowledge),
+        "greedy": searching("Greedy", by_greedy, "none"),
+        "solver": searching("CP-SAT alone", by_cp_sat, "none"),
+        "local_search": searching("Local search alone", by_local_search, "none"),
     }
+    chosen = {name: x for name, x in methods.items() if searches or x.network == "apart"}
+    return chosen | at_each_share(knowledge, keeps, per_instance=True)
+
+
+def _control(
+    find: Callable[..., NodeSet | None],
+    problem: str,
+    adjacency: sparse.csr_array,
+    seconds: float | None,
+    solver_calls: int = 0,
+) -> Timed:
+    budget, none = Budget(None, seconds), np.zeros(adjacency.shape[0], bool)
+    chosen = find(problem, adjacency, budget)
+    valid = chosen is not None and is_valid(problem, adjacency, chosen)
+    status = np.int32(Status.SOLVED if valid else Status.UNKNOWN)
+    solution = np.where(valid, none if chosen is None else chosen, BLANK)
+    return Solution(status, solution, none, np.int32(solver_calls), np.int32(0)), budget.elapsed
+
+
+def _graph_by_graph(run: Callable[..., Timed], predictions: Predictions) -> Timed:
+    """For a search, which keeps its own time so as to leave out compiling."""
+    count, size = predictions.intuition.shape
+    found = [run(adjacency_of(take(predictions.instances, row))) for row in range(count)]
+    return stacked([with_size(x, size) for x, _ in found]), sum(seconds for _, seconds in found)

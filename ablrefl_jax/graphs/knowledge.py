@@ -4,14 +4,14 @@ from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
-import jraph
 import numpy as np
-from jaxtyping import Array, Float
-from scipy import sparse
+from jaxtyping import Float
 
+from ablrefl_jax.arrays import Array, take
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.graphs.algorithms import Matrix, clashing_nodes, is_valid
 from ablrefl_jax.graphs.node_sets import breaks_set, chosen_nodes, is_clique, set_score
+from ablrefl_jax.graphs.padding import as_matrix
 from ablrefl_jax.graphs.search.largest_set import complete
 from ablrefl_jax.rules.types import Assignment, Instance
 from ablrefl_jax.solvers.abduction import Abduce
@@ -34,14 +34,11 @@ def make_graph_knowledge_base(
     completes = wants_completion(bonus)
 
     def solve(instances: Any, kept: np.ndarray, shares: np.ndarray) -> Abduction:
-        givens, graph = instances.givens, instances.graph
+        givens = instances.givens
         givens = givens if instances.mask is None else np.where(instances.mask, givens, 0)
-        parts = (
-            (graph.senders, graph.receivers) if isinstance(graph, jraph.GraphsTuple) else [graph]
-        )
 
         def answer(row: int, budget: Budget) -> RowAnswer:
-            adjacency = _matrix(givens.shape[1], *(part[row] for part in parts))
+            adjacency = as_matrix(take(instances.graph, row), givens.shape[1])
             return _abduce(problem, adjacency, givens[row], kept[row], budget)
 
         return answer_rows(answer, shares, givens.shape[1], (work, seconds))
@@ -59,13 +56,6 @@ def make_graph_knowledge_base(
         return chosen_nodes(instance, assignment).sum()
 
     return KnowledgeBase(partial(breaks_set, problem), score, abduce, value)
-
-
-def _matrix(size: int, *graph: np.ndarray) -> Matrix:
-    if len(graph) == 1:
-        return graph[0]
-    senders, receivers = (ends[graph[0] != graph[1]] for ends in graph)  # loops are padding
-    return sparse.csr_array((np.ones(len(senders), bool), (senders, receivers)), (size, size))
 
 
 def _abduce(

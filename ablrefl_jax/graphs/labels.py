@@ -1,7 +1,7 @@
 """The best set of each graph, found by the exact solver once and then cached."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,6 +15,7 @@ from ablrefl_jax.graphs.algorithms import greedy, node_set
 from ablrefl_jax.graphs.search.independent_sets import Bounded
 from ablrefl_jax.graphs.search.largest_set import largest_set
 from ablrefl_jax.hardware import usable_cores
+from ablrefl_jax.progress import Progress, ignore
 from ablrefl_jax.solvers.budget import Budget
 
 WORK = 20.0
@@ -27,9 +28,7 @@ def digest(graphs: Sequence[Graph]) -> str:
     )
 
 
-def best_sets(
-    problem: str, graphs: Sequence[Graph], advance: Callable[[int], None] = lambda _: None
-) -> list[Bounded]:
+def best_sets(problem: str, graphs: Sequence[Graph], progress: Progress = ignore) -> list[Bounded]:
     """Each graph's label. It is `proved` if its size reaches its bound."""
     if not graphs:
         return []
@@ -39,7 +38,7 @@ def best_sets(
         def label(graph: Graph) -> dict[str, object]:
             start = greedy(problem, graph.adjacency)
             found = largest_set(problem, graph.adjacency, Budget(WORK, None), start)
-            advance(1)
+            progress(1)
             nodes = np.flatnonzero(found.chosen).tolist()
             return {"nodes": nodes, "bound": found.bound, "proved": found.proved}
 

@@ -1,24 +1,27 @@
-"""What teaches a graph's intuition when it has no label, and the training step."""
+"""What teaches a graph's intuition when it has no label."""
 
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.graphs.knowledge import make_graph_knowledge_base
+from ablrefl_jax.graphs.network import network_for
 from ablrefl_jax.graphs.node_sets import chosen_nodes, conflict_sum, is_clique, set_energy
-from ablrefl_jax.graphs.reflector import network_for
 from ablrefl_jax.networks.proposal import Proposal
+from ablrefl_jax.reflection.learner import reflective_learner
 from ablrefl_jax.reflection.losses import labelled_loss
+from ablrefl_jax.reflection.terms import without_labels
 from ablrefl_jax.rules.types import Instance
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.tasks.defaults import in_turn
 from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.devices import data_mesh
-from ablrefl_jax.training.step import TrainStep, make_train_step
+from ablrefl_jax.training.data import Batch
+from ablrefl_jax.training.learner import Learner
 
 # Starting warm keeps the network from settling on the first valid sets that it finds. Ending above
 # zero leaves it unsure where the choice is close, and those nodes are the ones worth flagging.
@@ -27,7 +30,7 @@ _REWARD_WORK = 0.02
 _STEPS_AN_ESCAPE = 8
 
 
-def make_step(config: TrainConfig, optimiser: optax.GradientTransformation) -> TrainStep:
+def graph_learner(config: TrainConfig, batch_at: Callable[[int], Batch]) -> Learner:
     knowledge = make_graph_knowledge_base(config.task, config.bonus, _REWARD_WORK)
     cooling = optax.linear_schedule(
         _FIRST_TEMPERATURE, _LAST_TEMPERATURE, math.ceil(_COOLING_SHARE * config.steps)
@@ -42,17 +45,8 @@ def make_step(config: TrainConfig, optimiser: optax.GradientTransformation) -> T
             return energy
         return energy + escape_loss(knowledge, instance, proposal, step % _STEPS_AN_ESCAPE == 0)
 
-    return make_train_step(
-        network_for(config).apply,
-        knowledge,
-        optimiser,
-        config.keep,
-        config.samples,
-        config.reflection_weight,
-        unlabelled,
-        in_turn=in_turn(config),
-        mesh=data_mesh(),
-    )
+    network, term = network_for(config), without_labels(unlabelled)
+    return reflective_learner(config, network, knowledge, batch_at, term, chunk_size=8)
 
 
 def escape_loss(

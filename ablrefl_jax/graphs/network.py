@@ -5,14 +5,18 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Float, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
+from ablrefl_jax.compiling import built_once
 from ablrefl_jax.constants import BLANK
-from ablrefl_jax.graphs.bodies import NodeBody, Nodes
+from ablrefl_jax.graphs.bodies import GatedGraphBody, NodeBody, Nodes
 from ablrefl_jax.graphs.node_sets import chosen_nodes, conflict_sum
-from ablrefl_jax.networks.model import Network
-from ablrefl_jax.networks.proposal import RULED_OUT, Params, Proposal
+from ablrefl_jax.networks.proposal import RULED_OUT, Network, Params, Proposal, one_pass
 from ablrefl_jax.rules.types import Assignment, Instance, Mask
+from ablrefl_jax.training.config import TrainConfig
+
+BODIES = {"compact": NodeBody, "paper": GatedGraphBody}
 
 
 def node_noise(key: PRNGKeyArray, size: int) -> Float[Array, "size 2"]:
@@ -75,7 +79,8 @@ class ReflectiveGraphNetwork(nn.Module):
         if incumbent is not None:
             judged = jnp.where(incumbent == BLANK, judged, incumbent)
         head = SetReflectionHead(self.problem, name="reflection")
-        return Proposal(logits, head(instance, state, preference, chosen_nodes(instance, judged)))
+        flag_logits = head(instance, state, preference, chosen_nodes(instance, judged))
+        return Proposal(logits, flag_logits, effort=one_pass(getattr(self.body, "rounds", 1)))
 
 
 def make_graph_network(problem: str, body: nn.Module | None = None) -> Network:
@@ -94,3 +99,8 @@ def make_graph_network(problem: str, body: nn.Module | None = None) -> Network:
         return module.apply({"params": params}, instance, key, incumbent)
 
     return Network(jax.jit(init), jax.jit(apply))
+
+
+def network_for(config: TrainConfig) -> Network:
+    body = BODIES[config.body](config.width, config.rounds)
+    return built_once(make_graph_network, config.task, body)

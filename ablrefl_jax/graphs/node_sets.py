@@ -11,8 +11,9 @@ import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.rules.consistency import BONUS
 from ablrefl_jax.rules.types import Assignment, Instance, Mask, Rules

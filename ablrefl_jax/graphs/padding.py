@@ -1,5 +1,7 @@
 """From a graph on the host to an instance of one of a few sizes, so that little is compiled."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jraph
@@ -7,9 +9,10 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
+from ablrefl_jax.arrays import shapes_of, stacked
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.formats.graphs.graph import as_graph
-from ablrefl_jax.graphs.algorithms import core_estimates, triangles
+from ablrefl_jax.graphs.algorithms import Matrix, core_estimates, triangles
 from ablrefl_jax.rules.types import Instance
 
 SMALLEST, LARGEST_DENSE = 32, 1024
@@ -37,6 +40,29 @@ def pad_graph(graph: Any, dense: bool = True, size: int | None = None) -> Instan
         np.pad(adjacency.toarray(), (0, size - nodes)) if dense else edge_lists(adjacency, size),
     )
     return Instance(*parts)
+
+
+def as_matrix(graph: Any, size: int) -> Matrix:
+    """An instance's `graph`, with its padding."""
+    if not isinstance(graph, jraph.GraphsTuple):
+        return graph
+    real = graph.senders != graph.receivers  # loops are padding
+    ends = np.asarray(graph.senders)[real], np.asarray(graph.receivers)[real]
+    return sparse.csr_array((np.ones(len(ends[0]), bool), ends), (size, size))
+
+
+def adjacency_of(instance: Instance) -> sparse.csr_array:
+    """The graph that `pad_graph` was given."""
+    nodes = int(np.count_nonzero(np.asarray(instance.mask)))
+    return sparse.csr_array(as_matrix(instance.graph, len(instance.givens))[:nodes, :nodes])
+
+
+def by_size(instances: Sequence[Instance]) -> Iterator[tuple[list[int], Instance]]:
+    """The batches of one padded size, each with its instances' places."""
+    places = defaultdict(list)
+    for place, instance in enumerate(instances):
+        places[shapes_of(instance)].append(place)
+    return ((each, stacked([instances[x] for x in each])) for each in places.values())
 
 
 def padded_size(adjacency: sparse.csr_array, dense: bool = True) -> int:

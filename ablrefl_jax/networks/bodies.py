@@ -11,8 +11,9 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Float, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.networks.exchange import Exchange, update_candidates
 from ablrefl_jax.rules.consistency import candidates
 from ablrefl_jax.rules.graph import literal_graph, signed_log, variable_adjacency

@@ -5,8 +5,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Float, UInt8
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.errors import InputError
 
 MODEL, WIDTH = "facebook/dinov2-small", 384

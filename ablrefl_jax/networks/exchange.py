@@ -10,8 +10,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import largest_in_batch
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.rules.consistency import open_constraints

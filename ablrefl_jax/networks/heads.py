@@ -3,8 +3,9 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.bodies import State
 from ablrefl_jax.networks.proposal import RULED_OUT, doubt_and_rivals, over_values

@@ -4,9 +4,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Num, PRNGKeyArray
+from jaxtyping import Float, Num, PRNGKeyArray
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.hardware import on_accelerator
 from ablrefl_jax.rules.table import rows_of
 
@@ -61,7 +62,7 @@ class SymbolReader(nn.Module):
     @nn.compact
     def __call__(
         self, images: Images
-    ) -> tuple[Float[Array, "*batch symbols"], Float[Array, "*batch width"]]:
+    ) -> tuple[Float[Array, "*batch symbols"], Float[Array, "*batch features"]]:
         x = jnp.asarray(images).reshape(-1, *images.shape[-2:], 1) / 128
         for number, (channels, window, stride) in enumerate(_LAYERS):
             x = nn.relu(_convolution(channels, window, stride, f"_Convolution_{number}")(x))

@@ -1,8 +1,9 @@
-"""A body and both heads as one network."""
+"""A body and the heads as one network."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -10,31 +11,22 @@ from jaxtyping import PRNGKeyArray
 
 from ablrefl_jax.networks.bodies import CandidateBody, State
 from ablrefl_jax.networks.heads import IntuitionHead, ReflectionHead
-from ablrefl_jax.networks.proposal import Advance, Apply, Params, Proposal, Read
+from ablrefl_jax.networks.proposal import Advance, Apply, Network, Params, Proposal, Read, one_pass
 from ablrefl_jax.networks.recurrence import fresh_state
 from ablrefl_jax.rules.types import Instance, Rules
 
 
 class ReflectiveNetwork(nn.Module):
-    """Maps one instance to a proposal, and to a state from which a later call can go on.
-
-    The rules are an argument, so `vmap` can give each instance its own.
-    """
+    """The rules are an argument, so `vmap` can give each instance its own."""
 
     body: nn.Module
+    heads: Mapping[str, nn.Module]
 
     def setup(self) -> None:
         self.intuition, self.reflection = IntuitionHead(), ReflectionHead()
 
-    def __call__(
-        self,
-        rules: Rules,
-        instance: Instance,
-        key: PRNGKeyArray | None = None,
-        state: State | None = None,
-    ) -> tuple[Proposal, State]:
-        state = self.advance(rules, instance, key, state)
-        return self.read(rules, instance, state), state
+    def __call__(self, rules: Rules, instance: Instance, key: PRNGKeyArray | None) -> Proposal:
+        return self.read(rules, instance, self.advance(rules, instance, key, None))
 
     def advance(
         self, rules: Rules, instance: Instance, key: PRNGKeyArray | None, state: State | None
@@ -43,33 +35,48 @@ class ReflectiveNetwork(nn.Module):
 
     def read(self, rules: Rules, instance: Instance, state: State) -> Proposal:
         logits = self.intuition(rules, instance, state)
-        return Proposal(logits, self.reflection(rules, instance, state, logits))
+        return Proposal(
+            logits,
+            self.reflection(rules, instance, state, logits),
+            effort=one_pass(getattr(self.body, "rounds", 1)),
+            extra={name: head(state) for name, head in self.heads.items()} or None,
+        )
 
 
-class Network(NamedTuple):
-    """A network as pure functions of one instance. A recurrent one has its two halves too."""
+@dataclass(frozen=True, eq=False)
+class StandardHeads:
+    """An `Apply` that knows its parts, so that a run folder can say how to build it again."""
 
-    init: Callable[[PRNGKeyArray, Instance], Params]
-    apply: Apply
-    advance: Advance | None = None
-    read: Read | None = None
+    # `functools.wraps` would copy a `__dict__` to a function that may do something else.
+    __slots__ = ("__weakref__", "body", "function", "halves", "rules")
+    rules: Rules
+    body: nn.Module
+    function: Apply
+    halves: tuple[Advance, Read]
+
+    def __call__(self, params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
+        return self.function(params, instance, key)
 
 
-def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
-    """The heads on `body` (by default a `CandidateBody`), under `rules` or an instance's own."""
-    module = ReflectiveNetwork(CandidateBody() if body is None else body)
+def make_network(
+    rules: Rules, body: nn.Module | None = None, heads: Mapping[str, nn.Module] | None = None
+) -> Network:
+    """The two heads on `body` (by default a `CandidateBody`), under `rules` or an instance's own.
+
+    Each of any further `heads` reads the body's state, of the shape (variables, slots, width), and
+    its output is in the proposal's `extra`, under its name.
+    """
+    body = CandidateBody() if body is None else body
+    module = ReflectiveNetwork(body, heads or {})
 
     def init(key: PRNGKeyArray, instance: Instance) -> Params:
-        return module.init(key, instance.own_rules_or(rules), instance)["params"]
+        return module.init(key, instance.own_rules_or(rules), instance, None)["params"]
 
     def call(method: str, params: Params, instance: Instance, *more: Any) -> Any:
         own = instance.own_rules_or(rules)
         return module.apply({"params": params}, own, instance, *more, method=method)
 
-    def apply(params: Params, instance: Instance, key: PRNGKeyArray) -> Proposal:
-        return call("__call__", params, instance, key)[0]
-
-    go_on = jax.jit(partial(call, "advance"))
+    apply, go_on, read = (jax.jit(partial(call, x)) for x in ("__call__", "advance", "read"))
 
     def advance(params: Params, instance: Instance, key: PRNGKeyArray, state: Any) -> Any:
         if state is None:
@@ -78,4 +85,5 @@ def make_network(rules: Rules, body: nn.Module | None = None) -> Network:
             state = fresh_state(go_on, params, plain, key)
         return go_on(params, instance, key, state)
 
-    return Network(jax.jit(init), jax.jit(apply), advance, jax.jit(partial(call, "read")))
+    whole: Apply = apply if heads else StandardHeads(rules, body, apply, (advance, read))
+    return Network(jax.jit(init), whole, advance, read)

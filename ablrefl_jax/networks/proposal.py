@@ -1,12 +1,13 @@
-"""What a network returns, and the form in which the learning code takes a network."""
+"""What a network is to the rest of the library, and what it returns."""
 
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Float, Int, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.rules.types import Instance
 
 RULED_OUT = -1e4
@@ -17,13 +18,28 @@ _MOST_WRITTEN_OUT = 32
 Params = Any  # a pytree of arrays
 
 
+class Effort(NamedTuple):
+    """What a network did on its own, before any solver."""
+
+    rounds: Int[Array, "*batch"]  # of message passing
+    restarts: Int[Array, "*batch"]
+    decimations: Int[Array, "*batch"]  # how often a variable was held at a guess
+
+
+def one_pass(rounds: int) -> Effort:
+    return Effort(jnp.int32(rounds), jnp.int32(0), jnp.int32(0))
+
+
 class Proposal(NamedTuple):
     """A network's answer and its doubts about it."""
 
     logits: Float[Array, "*batch variables values"]
     flag_logits: Float[Array, "*batch variables"]  # above 0: probably wrong
-    # Where the givens come as images: each one's log-probabilities, a blank's first.
-    reading: Float[Array, "*batch variables 1+values"] | None = None
+    # Where the givens are perceived: each one's log-probabilities, a blank's first.
+    reading: Float[Array, "*batch variables symbols"] | None = None
+    effort: Effort | None = None
+    extra: Any = None  # the outputs of any further heads
+    statistics: Any = None  # in training: new values for `params["statistics"]`
 
     @property
     def intuition(self) -> Int[Array, "*batch variables"]:
@@ -42,6 +58,16 @@ A state of None, or of zeros, is a fresh start.
 
 Read = Callable[[Params, Instance, Any], Proposal]
 """Its heads: `(params, instance, state) -> Proposal`."""
+
+
+class Network(NamedTuple):
+    """A network as pure functions of one instance. A recurrent one has its two halves too."""
+
+    init: Callable[[PRNGKeyArray, Instance], Params]
+    apply: Apply
+    advance: Advance | None = None
+    read: Read | None = None
+    train: Apply | None = None  # `apply` as training runs it, if that differs: with dropout, say
 
 
 def doubt(logits: Float[Array, "*batch values"]) -> Float[Array, "*batch"]:

@@ -1,39 +1,37 @@
 """From rules and example instances to a trained reflective solver, in one call."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from numpy.typing import ArrayLike
 
-from ablrefl_jax.arrays import fingerprint
+from ablrefl_jax.arrays import fingerprint, take
 from ablrefl_jax.constants import BLANK
-from ablrefl_jax.networks.bodies import CandidateBody
-from ablrefl_jax.networks.model import Network, make_network
-from ablrefl_jax.networks.proposal import Params, Proposal
-from ablrefl_jax.reflection.flags import reflect, top_flags
-from ablrefl_jax.reflection.rectification import Rectified
-from ablrefl_jax.reflection.solving import make_batch_solver, make_proposer
-from ablrefl_jax.reflection.targets import solver_labelled_loss
-from ablrefl_jax.rules.energy import rules_energy
+from ablrefl_jax.networks.proposal import Network, Params
+from ablrefl_jax.progress import ignore
+from ablrefl_jax.reflection.learner import from_reading, from_solver, reflective_learner
+from ablrefl_jax.reflection.pipeline import make_pipeline, settings_of
+from ablrefl_jax.reflection.records import probe_parts, problem_arrays
+from ablrefl_jax.reflection.solver import ReflectiveSolver, make_solver
+from ablrefl_jax.reflection.solving import on_numpy
+from ablrefl_jax.reflection.terms import Term, chain
 from ablrefl_jax.rules.types import Instance, Rules
-from ablrefl_jax.solvers.knowledge import KnowledgeBase, make_knowledge_base
-from ablrefl_jax.training.config import TrainConfig, applicable_settings
-from ablrefl_jax.training.data import batch_sampler, is_labelled
-from ablrefl_jax.training.devices import data_mesh
-from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
-from ablrefl_jax.training.probing import Figures, in_this_mode, probe_knowledge, probe_network
-from ablrefl_jax.training.stages import for_inference, for_training
-from ablrefl_jax.training.step import (
-    Batch,
-    UnlabelledLoss,
-    init_train_state,
-    make_train_step,
+from ablrefl_jax.solvers.knowledge import KnowledgeBase
+from ablrefl_jax.training.config import (
+    OWN,
+    RECURRENCE_SETTINGS,
+    REFLECTION_SETTINGS,
+    TrainConfig,
+    applicable_settings,
 )
+from ablrefl_jax.training.data import Batch, batch_sampler, is_labelled, shuffled
+from ablrefl_jax.training.learner import describe
+from ablrefl_jax.training.loop import Report, train
+from ablrefl_jax.training.optimisers import Optimiser, split_optimiser
 
+SOURCE = "given to fit"
 DEFAULTS = {
     "width": 16,
     "rounds": 8,
@@ -47,181 +45,129 @@ DEFAULTS = {
 # for `max_rounds`.
 _COMPACT = {"optimiser": "muon", "max_rounds": 4096, "attempt_rounds": 128, "restart": True}
 _COMPACT_UNDER_OBJECTIVE = {"optimiser": "muon", "rounds": 16}
-_SHARE_WITHOUT_SOLVER = 0.3
-_ENERGY_WEIGHT = 4.0  # at 1, the scatter of the solver's targets undoes what colouring has learned
-
-
-class ReflectiveSolver:
-    """A trained network with its knowledge base. Methods take one instance, or a batch."""
-
-    def __init__(
-        self, network: Network, knowledge: KnowledgeBase, params: Params, config: TrainConfig
-    ) -> None:
-        self.network, self.knowledge, self.params = network, knowledge, params
-        self.apply = for_inference(network, knowledge, config)
-
-        def flag(instance: Instance, proposal: Proposal) -> Array:
-            if knowledge.value is None:
-                return reflect(proposal)
-            return top_flags(proposal.flag_logits, instance.open, config.keep)
-
-        self._propose = make_proposer(self.apply, params)
-        self._solve = [
-            make_batch_solver(self.apply, params, knowledge, x, flag) for x in (False, True)
-        ]
-
-    def propose(self, instances: Instance) -> Proposal:
-        return _on_batch(self._propose, instances)
-
-    def solve(self, instances: Instance, once: bool = False) -> Rectified:
-        """Propose, reflect and `rectify`. Under an objective the answer is not proved best."""
-        return _on_batch(self._solve[bool(once)], instances)[1]
-
-
-def _on_batch(function: Callable[[Instance], Any], instances: Instance) -> Any:
-    instances = jax.tree.map(np.asarray, instances)
-    if instances.givens.ndim > 1:
-        return function(instances)
-    return jax.tree.map(lambda x: x[0], function(jax.tree.map(lambda x: x[None], instances)))
 
 
 def fit(
     rules: Rules | KnowledgeBase,
     instances: Instance,
-    labels: Int[np.ndarray, "batch variables"] | None = None,
+    labels: ArrayLike | None = None,
     *,
     network: Network | None = None,
+    params: Params = None,
+    optimiser: Optimiser = None,
+    loss: Term | None = None,
+    estimator: Term | None = None,
+    time_limit: float | None = None,
     out: str | Path | None = None,
-    report: Callable[[int, dict[str, Any]], None] = lambda step, metrics: None,
+    report: Report = ignore,
     **settings: Any,
 ) -> ReflectiveSolver:
     """Train on a batch of instances. Those without a label are solver-labelled.
 
     `rules` are the instances' shared rules, their stacked `instances.rules`, or your own knowledge
     base, which needs your own `network` too. `settings` are those of `ablrefl train`, such as
-    `steps`, `seed`, `width` and `rounds`. One that does not apply is refused. With `out`, a run
-    folder is kept, and the same call resumes it or loads it; another network or knowledge base is
-    refused there.
+    `steps`, `seed`, `width` and `rounds`. One that does not apply is refused. `optimiser` is a name
+    or one of Optax's, `loss` is one more term, and `estimator` replaces `reinforce`.
+    `params`, `time_limit` and `out` are as for `train`; a run folder refuses other parts.
     """
-    instances = jax.tree.map(np.asarray, instances)
+    examples = _examples(instances, labels)
+    settings, optimiser = split_optimiser(optimiser, settings)
+    config, applicable = _configure(rules, network, params, estimator, settings)
+    staged, knowledge, *_ = make_pipeline(rules, network, config)
+    described = rules if isinstance(rules, Rules) else None
+    first = take(examples.instances, 0)
+    num_values = described.num_values if described else _count_values(staged, first)
+    _check_values(examples, num_values)
+
+    learner = reflective_learner(
+        config,
+        staged,
+        knowledge,
+        batch_sampler(shuffled(examples, config.seed), config.batch_size, config.seed),
+        from_solver(config, described, examples),
+        from_reading(described),
+        loss or chain(),
+        estimator=estimator,
+    )
+    terms = {name: x for name, x in (("loss", loss), ("estimator", estimator)) if x is not None}
+    description = describe(
+        SOURCE,
+        len(examples.labels),
+        int(is_labelled(examples).sum()),
+        fingerprint((examples, described)),
+        settings=applicable,
+        given=list(terms),
+        network=settings_of(network, rules),
+    )
+    if out is not None:
+        learner = learner._replace(
+            description=description,
+            probes=probe_parts(
+                network, staged, rules, knowledge, terms, examples, num_values, config.steps
+            ),
+            problem=problem_arrays(described, first),
+        )
+    options: Any = {"optimiser": optimiser, "time_limit": time_limit, "report": report}
+    params = train(learner, config, out, params=params, **options).params
+    return make_solver(rules, network, params, config)
+
+
+def _examples(instances: Instance, labels: ArrayLike | None) -> Batch:
+    instances = on_numpy(instances)
     if instances.givens.ndim != 2 or not len(instances.givens):
         raise ValueError("fit takes a batch of instances; see stack_instances")
     targets: Any = np.full(instances.givens.shape, BLANK) if labels is None else np.asarray(labels)
     if targets.shape != instances.givens.shape:
         raise ValueError(f"labels have the shape {targets.shape}, not {instances.givens.shape}")
-    examples = Batch(instances, targets)
-    if isinstance(rules, KnowledgeBase):
-        described, has_objective = None, rules.value is not None
-    else:
-        described, has_objective = rules, bool(np.any(rules.objective))
-    compact: Any = _COMPACT_UNDER_OBJECTIVE if has_objective else _COMPACT
-    chosen: Any = DEFAULTS | (compact if network is None else {}) | settings
-    applicable = applicable_settings("fit", settings, _own_settings(described, network, chosen))
-    config = TrainConfig(task="own", body="compact" if network is None else "own", **chosen)
-    if isinstance(rules, KnowledgeBase):
-        knowledge = rules
-    else:
-        knowledge = make_knowledge_base(rules, bonus=config.bonus)
-    if network is None:
-        if described is None:
-            raise ValueError(
-                "the default network reads Rules; with a knowledge base, give a network"
-            )
-        network = make_network(described, CandidateBody(config.width, config.rounds))
-
-    first, key = jax.tree.map(lambda x: x[0], instances), jax.random.key(config.seed)
-    params = jax.jit(network.init)(key, first)
-    num_values = jax.eval_shape(network.apply, params, first, key).logits.shape[-1]
-    _check_values(examples, num_values)
-
-    optimiser = make_optimiser(config)
-    step = make_train_step(
-        for_training(network, knowledge, config),
-        knowledge,
-        optimiser,
-        config.keep,
-        config.samples,
-        config.reflection_weight,
-        None if is_labelled(examples).all() else _unlabelled_loss(knowledge, described, config),
-        in_turn=1,
-        mesh=data_mesh(),
-    )
-    probes = {}
-    if out is not None and config.body == "own":
-        probes["network"] = _probe(network, first)
-    if out is not None and described is None:
-        probes["knowledge base"] = probe_knowledge(knowledge, examples, num_values)
-    description = {
-        "source": "given to fit",
-        "examples": len(examples.labels),
-        "labelled": int(is_labelled(examples).sum()),
-        "sha256": fingerprint((examples, described)),
-        "settings": applicable,
-        "probes": in_this_mode(probes),
-    }
-    state = init_train_state(params, optimiser)
-    batch_at = batch_sampler(examples, config.batch_size, config.seed)
-    params = train_to_the_end(config, step, state, batch_at, out, description, report)
-    return ReflectiveSolver(network, knowledge, params, config)
+    return Batch(instances, targets)
 
 
-def _own_settings(
-    rules: Rules | None, network: Network | None, chosen: dict[str, Any]
-) -> list[str]:
-    names, goes_on = (
-        ["keep", "samples", "reflection_weight", "max_rounds"],
-        chosen.get("max_rounds"),
-    )
-    if rules is not None:
+def _configure(
+    rules: Rules | KnowledgeBase,
+    network: Network | None,
+    params: Params,
+    estimator: Term | None,
+    settings: dict[str, Any],
+) -> tuple[TrainConfig, list[str]]:
+    """The configuration, and the names of the settings that apply to this call."""
+    defaults: dict[str, Any] = dict(DEFAULTS)
+    names = [x for x in (*REFLECTION_SETTINGS, "max_rounds") if x != "samples" or not estimator]
+    if isinstance(rules, Rules):
         names += ["bonus"]
     if network is None:
-        names += ["width"]
-    if network is None or goes_on:
-        names += ["rounds"]
-    if goes_on:
-        names += ["attempt_rounds", "restart"]
-    return names
+        has_objective = isinstance(rules, Rules) and np.any(rules.objective)
+        defaults |= _COMPACT_UNDER_OBJECTIVE if has_objective else _COMPACT
+        defaults |= _width_of(params)
+        names += ["width", "rounds"]
+    if (defaults | settings).get("max_rounds"):
+        names += ["rounds", *RECURRENCE_SETTINGS]
+    applicable = applicable_settings("fit", settings, dict.fromkeys(names))
+    return TrainConfig(body=OWN if network else "compact", **defaults | settings), applicable
+
+
+def _width_of(params: Params) -> dict[str, int]:
+    try:
+        return {"width": np.shape(params["body"]["embed"]["kernel"])[-1]}
+    except (TypeError, KeyError, IndexError):
+        return {}  # there are none, or `train` will refuse them as another network's
+
+
+def _count_values(network: Network, instance: Instance) -> int:
+    def logits(key: Any) -> Any:
+        return network.apply(network.init(key, instance), instance, key).logits
+
+    return jax.eval_shape(logits, jax.random.key(0)).shape[-1]
 
 
 def _check_values(examples: Batch, num_values: int) -> None:
-    for name, values in (("givens", examples.instances.givens), ("labels", examples.labels)):
+    instances = examples.instances
+    for name, values in (("givens", instances.givens), ("labels", examples.labels)):
         for row, place in np.argwhere(~np.isin(values, range(BLANK, num_values)))[:1]:
             raise ValueError(
                 f"{name} count from 0 to {num_values - 1}, with BLANK (−1) for none, but example "
                 f"{row} has {values[row, place]} at position {place}"
             )
-    features = examples.instances.features
-    if not all(np.isfinite(x).all() for x in jax.tree.leaves(features)):
-        raise ValueError("the instances' features must be finite")
-
-
-def _probe(network: Network, instance: Instance) -> Figures:
-    def run(params: Params, key: Any) -> list[Proposal]:
-        proposals = [network.apply(params, instance, key)]
-        if network.advance is not None and network.read is not None:
-            state = network.advance(params, instance, key, None)
-            proposals.append(
-                network.read(params, instance, network.advance(params, instance, key, state))
-            )
-        return proposals
-
-    return probe_network(lambda key: network.init(key, instance), run)
-
-
-def _unlabelled_loss(
-    knowledge: KnowledgeBase, rules: Rules | None, config: TrainConfig
-) -> UnlabelledLoss:
-    def loss(instance: Instance, proposal: Proposal, step: Array) -> Array:
-        def by_solver() -> Array:
-            return solver_labelled_loss(knowledge, instance, proposal)
-
-        if rules is None or knowledge.value is not None:
-            return by_solver()
-        # Until the network breaks the rules' symmetry, the nearest solution is a random one.
-        begun = step >= _SHARE_WITHOUT_SOLVER * config.steps
-        energy = rules_energy(instance.own_rules_or(rules), proposal.logits)
-        return _ENERGY_WEIGHT * energy + jax.lax.cond(
-            begun, by_solver, lambda: jnp.zeros_like(energy)
-        )
-
-    return loss
+    if not all(
+        np.isfinite(x).all() for x in jax.tree.leaves((instances.features, instances.inputs))
+    ):
+        raise ValueError("the instances' features and inputs must be finite")

@@ -1,16 +1,21 @@
 """From a proposal to the positions that go to the solver."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.proposal import Proposal
 from ablrefl_jax.rules.types import Assignment, Instance, Mask
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
 
 
-def with_givens(instance: Instance, assignment: Assignment) -> Assignment:
+def with_givens(
+    instance: Instance, assignment: Int[Array, "*batch variables"]
+) -> Int[Array, "*batch variables"]:
     """`assignment` with the givens written over it."""
     return jnp.where(instance.givens == BLANK, assignment, instance.givens)
 
@@ -27,19 +32,23 @@ def reflect(proposal: Proposal) -> Bool[Array, "*batch variables"]:
     return proposal.flag_logits > 0
 
 
+def flags_allowed(keep: Float[Array, ""] | float, positions: Any) -> Any:
+    """To be rounded down. The nudge keeps that from costing a flag where the count is whole."""
+    return (1 - keep) * positions + 1e-4
+
+
 def top_flags(
     scores: Float[Array, "variables"], mask: Mask, keep: Float[Array, ""] | float
 ) -> Mask:
     """The highest scores within `mask`: as many as leave the share `keep` of it unflagged."""
     order = jnp.argsort(jnp.where(mask, -scores, jnp.inf))
-    # The nudge keeps rounding from costing a flag where the share is a whole number.
-    wanted = jnp.arange(1, len(mask) + 1) <= (1 - keep) * mask.sum() + 1e-4
+    wanted = jnp.arange(1, len(mask) + 1) <= flags_allowed(keep, mask.sum())
     return jnp.zeros_like(mask).at[order].set(wanted) & mask
 
 
 @jax.jit
 def fill_budget(
-    flag_logits: Float[Array, "variables"], mask: Mask, keep: float
+    flag_logits: Float[Array, "variables"], mask: Mask, keep: Float[Array, ""] | float
 ) -> Float[Array, "variables"]:
     """Shift the logits together until their draws leave, on average, the share `keep` of `mask`.
 

@@ -5,8 +5,9 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import jitted
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.reflection.flags import blank_flagged, with_givens
@@ -65,18 +66,18 @@ def consistency_loss(
     rewards: Float[Array, "*batch samples"],
     mask: Bool[Array, "*batch variables"],
     normalise: bool = True,
+    baseline: Float[Array, "..."] | float | None = None,
 ) -> Float[Array, ""]:
     """REINFORCE for flags drawn within `mask` (equation 1), over the instances that have any.
 
-    Each draw's baseline is the mean reward of the instance's other draws. Without `normalise`
-    the gradient is an unbiased estimate of that of minus the expected reward; with it, the
-    advantages are divided by their root mean square. Unlike the paper's, the score function
+    By default a draw's `baseline` is the mean reward of the instance's other draws. Without
+    `normalise` the gradient is an unbiased estimate of that of minus the expected reward; with it,
+    the advantages are divided by their root mean square. Unlike the paper's, the score function
     leaves out the intuition, which would otherwise be rewarded for making errors to flag.
     """
-    samples = rewards.shape[-1]
-    rewards = jax.lax.stop_gradient(rewards)
-    baseline = (rewards.sum(-1, keepdims=True) - rewards) / max(samples - 1, 1)
-    advantage = rewards - baseline
+    if baseline is None:
+        baseline = (rewards.sum(-1, keepdims=True) - rewards) / max(rewards.shape[-1] - 1, 1)
+    advantage = jax.lax.stop_gradient(rewards - baseline)
     drawn = jnp.broadcast_to(mask.any(-1)[..., None], rewards.shape)
     if normalise:
         advantage /= jnp.sqrt(masked_mean(advantage**2, drawn)) + 1e-6

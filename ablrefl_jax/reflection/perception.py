@@ -1,12 +1,13 @@
-"""Losses that reach a reader sooner than those of the answer."""
+"""Losses that reach an encoder sooner than those of the answer."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.networks.perception import evidence, pencil_marks
 from ablrefl_jax.networks.proposal import Proposal
@@ -14,7 +15,7 @@ from ablrefl_jax.reflection.losses import labelled_loss, masked_mean
 from ablrefl_jax.rules.types import Assignment, Rules
 
 
-def reading_loss(rules: Rules, proposal: Proposal, labels: Assignment) -> Float[Array, ""]:
+def reading_loss(rules: Rules | None, proposal: Proposal, labels: Assignment) -> Float[Array, ""]:
     """The labelled loss of the answer that a reading gives before any round of the body.
 
     The body soon learns to cover for the reader, which would then stop learning. By the pencil
@@ -23,7 +24,7 @@ def reading_loss(rules: Rules, proposal: Proposal, labels: Assignment) -> Float[
     """
     reading: Any = proposal.reading
     own = evidence(reading)
-    marked = own + pencil_marks(rules, reading)
+    marked = own if rules is None else own + pencil_marks(rules, reading)
     targets = jax.nn.softmax(jax.lax.stop_gradient(marked))
     following = masked_mean(optax.softmax_cross_entropy(proposal.logits, targets), labels == BLANK)
     return labelled_loss(own, labels) + labelled_loss(marked, labels) + following

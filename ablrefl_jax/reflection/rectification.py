@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import jitted
 from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.reflection.flags import blank_flagged, with_givens
+from ablrefl_jax.reflection.solution import Solution
 from ablrefl_jax.rules.types import Assignment, Instance, Mask
 from ablrefl_jax.solvers.abduction import without_cores
 from ablrefl_jax.solvers.errors import with_own_errors
@@ -19,18 +21,10 @@ from ablrefl_jax.solvers.types import Abduction
 MAX_CALLS = 8
 
 
-class Rectified(NamedTuple):
-    status: Int[Array, "*batch"]  # a Status, for the whole instance
-    solution: Int[Array, "*batch variables"]  # BLANK unless SOLVED or OPTIMAL
-    flagged: Bool[Array, "*batch variables"]  # the positions first handed to the solver
-    solver_calls: Int[Array, "*batch"]  # 0 if the network's answer stood alone
-    propagations: Int[Array, "*batch"]  # those of the calls that propagation settled on the device
-
-
 class Search(NamedTuple):
     """Where a rectification stands."""
 
-    result: Rectified
+    result: Solution
     kept: Assignment  # BLANK on the givens too
     budget: Float[Array, ""]  # what is left; 0 once there is nothing more to try
 
@@ -53,7 +47,7 @@ def rectify(
     intuition: Assignment,
     flags: Mask,
     once: bool = False,
-) -> Rectified:
+) -> Solution:
     """Keep the unflagged part of one intuition and let the solver fill the rest.
 
     An intuition that is already a solution needs no call, unless there is an objective that its
@@ -69,7 +63,7 @@ def rectify(
 
 def _rectify(
     knowledge: KnowledgeBase, once: bool, instance: Instance, intuition: Assignment, flags: Mask
-) -> Rectified:
+) -> Solution:
     def call_solver(search: Search) -> Search:
         answer = abduce_for(knowledge, once)(instance, search.kept, call_budget(search, once))
         return take_answer(knowledge, instance, search, answer, once)
@@ -91,7 +85,7 @@ def begin_search(
     improvable = (flags & instance.open).any() & (knowledge.value is not None)
     needs_solver = (~solved | improvable) & ~hopeless
     kept = blank_flagged(intuition, flags | ~instance.open)
-    start = Rectified(
+    start = Solution(
         status=_status(solved, hopeless),
         solution=jnp.where(solved, intuition, BLANK),
         flagged=instance.open & (kept == BLANK) & needs_solver,

@@ -1,94 +1,83 @@
-"""The loop of `rectify` on a batch, run from the host so that it leaves out the finished rows."""
+"""The ways to turn a proposal and its flags into an answer."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool
+from jaxtyping import Bool, PyTree
 
-from ablrefl_jax.arrays import put, take
-from ablrefl_jax.constants import Status
-from ablrefl_jax.driver.batching import in_batches
-from ablrefl_jax.reflection.rectification import (
-    Rectified,
-    Search,
-    abduce_for,
-    begin_search,
-    call_budget,
-    take_answer,
-)
-from ablrefl_jax.rules.types import Instance
-from ablrefl_jax.solvers.abduction import Abduce, without_cores
+from ablrefl_jax.arrays import stacked, take
+from ablrefl_jax.compiling import built_once
+from ablrefl_jax.constants import BLANK, Status
+from ablrefl_jax.networks.proposal import Proposal
+from ablrefl_jax.reflection.batched import BatchedRectifier
+from ablrefl_jax.reflection.rectification import Search, begin_search
+from ablrefl_jax.reflection.solution import Solution
+from ablrefl_jax.rules.types import Instance, Mask
+from ablrefl_jax.solvers.cancelling import raise_if_cancelled
 from ablrefl_jax.solvers.knowledge import KnowledgeBase
-from ablrefl_jax.solvers.rows import unanswered
-from ablrefl_jax.solvers.types import Abduction
 
 
-class Repairer:
-    """Its methods take batches on NumPy, and may change the searches in place.
+class Repair(NamedTuple):
+    """`init` is pure JAX for one instance, and is compiled with the network.
 
-    The library's own knowledge bases are asked without a callback: JAX never takes a program that
-    has one from the compilation cache.
+    The others take batches on NumPy, as solvers do, and several threads may call them at once.
+    `shortcut` goes as far as propagation does and says which rows are then done, so that a network
+    that runs until it is valid can halt sooner.
     """
 
-    def __init__(self, knowledge: KnowledgeBase, once: bool) -> None:
-        self._knowledge, self._once, self._abduce = knowledge, once, abduce_for(knowledge, once)
-        self.propagates = isinstance(self._abduce, Abduce) and self._abduce.propagates
-        self.begin = in_batches(partial(begin_search, knowledge))
-        self._update = in_batches(partial(take_answer, knowledge, once=once))
-        self._for_verdict, self._for_core = (
-            in_batches(partial(self._by_propagation, abduce), costly=False)
-            for abduce in (without_cores(self._abduce), self._abduce)
-        )
-        self._call_back = in_batches(self._abduce, costly=False)
+    init: Callable[[KnowledgeBase, Instance, Proposal, Mask], PyTree]
+    finish: Callable[[KnowledgeBase, Instance, PyTree], Solution]
+    shortcut: Callable[[KnowledgeBase, Instance, PyTree], Bool[np.ndarray, "batch"]] | None = None
 
-    def finish(self, instances: Instance, searches: Search) -> Rectified:
-        while len(rows := np.flatnonzero(self.propagate(instances, searches).budget > 0)):
-            unfinished = take((instances, searches), rows)
-            put(searches, rows, self._update(*unfinished, self._ask_solver(*unfinished)))
-        return searches.result
+    def then(self, revise: Callable[[Instance, Solution], Solution]) -> "Repair":
+        """This repair, and after it `revise(instance, solution)` on each row, in plain Python."""
 
-    def propagate(self, instances: Instance, searches: Search) -> Search:
-        """Take each search as far as it gets without the host's solver."""
-        rows = np.flatnonzero((searches.budget > 0) & self.propagates)
-        while len(rows):
-            settled, refuted = self._advance(self._for_verdict, instances, searches, rows)
-            # A core takes a second propagation, which few rows need.
-            if (again := refuted & ~settled).any():
-                settled[again] = self._advance(self._for_core, instances, searches, rows[again])[0]
-            rows = rows[settled & (searches.budget[rows] > 0)]
-        return searches
+        def finish(knowledge: KnowledgeBase, instances: Instance, states: PyTree) -> Solution:
+            found, revised = self.finish(knowledge, instances, states), []
+            for row in range(len(found.status)):
+                raise_if_cancelled()
+                revised.append(revise(*take((instances, found), row)))
+            return stacked(revised)
 
-    def _advance(
-        self, program: Callable[..., Any], instances: Instance, searches: Search, rows: np.ndarray
-    ) -> tuple[Bool[np.ndarray, "rows"], Bool[np.ndarray, "rows"]]:
-        settled, refuted, following = program(*take((instances, searches), rows))
-        put(searches, rows, following)
-        return settled, refuted
+        return self._replace(finish=finish)
 
-    def _by_propagation(
-        self, abduce: Any, instance: Instance, search: Search
-    ) -> tuple[Bool[Array, ""], Bool[Array, ""], Search]:
-        """Whether it settles the next call, whether it refutes that, and the search after it."""
-        answer = abduce.on_device(instance, search.kept, search.budget)
-        lacks_core = answer.core.any() & (abduce != self._abduce)
-        settled = answer.propagated & ~lacks_core
-        following = take_answer(self._knowledge, instance, search, answer, self._once)
-        following = jax.tree.map(partial(jnp.where, settled), following, search)
-        return settled, answer.status == Status.INFEASIBLE, following
 
-    def _ask_solver(self, instances: Instance, searches: Search) -> Abduction:
-        instances = instances._replace(givens=instances.givens.astype(np.int32))
-        kept, budget = (
-            np.asarray(searches.kept),
-            call_budget(searches, self._once).astype(np.float32),
-        )
-        if not isinstance(self._abduce, Abduce):
-            return self._call_back(instances, kept, budget)
-        instances = self._abduce.needed_of(instances)
-        answers = unanswered(*kept.shape)  # in fixed types, whatever a user's solver returns
-        put(answers, slice(None), self._abduce.on_host(instances, kept, budget))
-        return answers
+def _begin(knowledge: KnowledgeBase, instance: Instance, proposal: Proposal, flags: Mask) -> Search:
+    search = begin_search(knowledge, instance, proposal.intuition, flags)
+    return search._replace(result=search.result._replace(reading=proposal.reading))
+
+
+def _begin_from_givens(knowledge: KnowledgeBase, instance: Instance, *_: Any) -> Search:
+    return begin_search(knowledge, instance, instance.givens, instance.open)
+
+
+def _finish(once: bool, knowledge: KnowledgeBase, instances: Instance, states: Search) -> Solution:
+    return built_once(BatchedRectifier, knowledge, once).finish(instances, states)
+
+
+def _propagate(knowledge: KnowledgeBase, instances: Instance, states: Search) -> np.ndarray:
+    return built_once(BatchedRectifier, knowledge, False).propagate(instances, states).budget <= 0
+
+
+def _as_proposed(_: KnowledgeBase, instance: Instance, proposal: Proposal, flags: Mask) -> Solution:
+    intuition, none = proposal.intuition, jnp.int32(0)
+    unsolved = jnp.int32(Status.UNKNOWN), jnp.full_like(intuition, BLANK)
+    return Solution(
+        *unsolved, flags & instance.open, none, none, intuition, reading=proposal.reading
+    )
+
+
+one_call = Repair(_begin, partial(_finish, True))
+"""The paper's: the solver fills the flagged positions, once. It is `rectify` with `once`."""
+
+release_cores = Repair(_begin, partial(_finish, False), _propagate)
+"""`rectify`: kept values that cannot be completed are released, and the solver is asked again."""
+
+solver_alone = one_call._replace(init=_begin_from_givens)
+"""The control that ignores the proposal."""
+
+no_repair = Repair(_as_proposed, lambda knowledge, instances, found: found)
+"""The intuition and its flags with the status UNKNOWN: a start for `then`."""

@@ -1,39 +1,88 @@
-"""The batched driver: propose, flag and repair any number of instances.
+"""The one path from instances to answers: propose, flag and repair.
 
-Its programs are kept for each network and knowledge base, and take the parameters as arguments,
-so that new weights compile nothing.
+Programs are kept for each network, knowledge base and repair, and take the parameters as
+arguments, so that new weights compile nothing.
 """
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import PyTree
 
+from ablrefl_jax.arrays import take
 from ablrefl_jax.compiling import built_once
-from ablrefl_jax.driver.batching import holds_the_weights
+from ablrefl_jax.driver.batching import in_batches
 from ablrefl_jax.driver.parallel import in_parallel
 from ablrefl_jax.driver.proposing import Summarise, propose_all
-from ablrefl_jax.networks.proposal import Apply, Params, Proposal
-from ablrefl_jax.reflection.flags import reflect
-from ablrefl_jax.reflection.rectification import Rectified, Search, begin_search
-from ablrefl_jax.reflection.repairs import Repairer
-from ablrefl_jax.rules.types import Assignment, Instance, Mask
-from ablrefl_jax.solvers.knowledge import KnowledgeBase
+from ablrefl_jax.networks.proposal import Apply, Network, Params, Proposal
+from ablrefl_jax.reflection.flags import reflect, top_flags
+from ablrefl_jax.reflection.repairs import Repair, one_call, release_cores
+from ablrefl_jax.reflection.solution import Solution
+from ablrefl_jax.rules.types import Instance, Mask
+from ablrefl_jax.solvers.knowledge import KnowledgeBase, propagates
 
 Flag = Callable[[Instance, Proposal], Mask]
 
 
-def make_proposer(apply: Apply, params: Params) -> Callable[[Instance], Proposal]:
-    """The network on a batch."""
-    return in_parallel(partial(propose_all, apply, _safe_to_keep(_whole_proposal, params), params))
+def by_sign(_: Instance, proposal: Proposal) -> Mask:
+    return reflect(proposal)
 
 
-def make_rectifier(knowledge: KnowledgeBase, once: bool) -> Callable[..., Rectified]:
-    """`rectify` on a batch: `(instances, intuitions, flags) -> Rectified`."""
-    repairer = built_once(Repairer, knowledge, once)
-    return in_parallel(lambda *batch: repairer.finish(batch[0], repairer.begin(*batch)))
+def by_rank(keep: float) -> Flag:
+    """The highest-ranked flags that leave the share `keep`: the choice under an objective."""
+    return built_once(partial, _highest_ranked, keep)
+
+
+def _highest_ranked(keep: float, instance: Instance, proposal: Proposal) -> Mask:
+    return top_flags(proposal.flag_logits, instance.open, keep)
+
+
+def solve(
+    network: Network,
+    params: Params,
+    knowledge: KnowledgeBase,
+    instances: Instance,
+    repair: Repair = release_cores,
+    flag: Flag = by_sign,
+) -> Solution:
+    """Solve one instance or a batch of any size, on all cores and devices. The result is on NumPy.
+
+    Limits on time or work are those of the knowledge base's solver, or of the repair.
+    """
+    begin = built_once(_beginning, knowledge, repair.init, flag)
+    shortcut = None
+    if repair.shortcut is not None and propagates(knowledge):
+        shortcut = partial(_take_shortcut, partial(repair.shortcut, knowledge))
+
+    def on_part(part: Instance) -> Solution:
+        intuition, effort, states = propose_all(network.apply, begin, params, part, shortcut)
+        found = repair.finish(knowledge, _without_inputs(part), states)
+        own = {"intuition": intuition, **({} if effort is None else effort._asdict())}
+        return found._replace(**{x: own[x] for x in own if getattr(found, x) is None})
+
+    return _on_batch(in_parallel(on_part), instances)
+
+
+def propose(network: Network, params: Params, instances: Instance) -> Proposal:
+    """The network alone, on one instance or a batch of any size."""
+    run = partial(propose_all, network.apply, _whole_proposal, params)
+    return _on_batch(in_parallel(run), instances)
+
+
+def repair_batch(
+    knowledge: KnowledgeBase,
+    repair: Repair,
+    instances: Instance,
+    proposals: Proposal | None = None,
+    flags: PyTree = None,
+) -> Solution:
+    """The second half of `solve`, for flags from elsewhere. `solver_alone` needs no proposals."""
+    begin = built_once(in_batches, built_once(partial, repair.init, knowledge))
+    finish = in_parallel(lambda *part: repair.finish(knowledge, part[0], begin(*part)))
+    return finish(_without_inputs(instances), proposals, flags)
 
 
 def make_batch_solver(
@@ -41,42 +90,62 @@ def make_batch_solver(
     params: Params,
     knowledge: KnowledgeBase,
     once: bool = False,
-    flag: Flag = lambda _, proposal: reflect(proposal),
+    flag: Flag = by_sign,
     halt_early: bool = True,
-) -> Callable[[Instance], tuple[np.ndarray, Rectified]]:
-    """Propose, `flag` and `rectify` on a batch: `instances -> (intuitions, Rectified)`.
+) -> Callable[[Instance], tuple[Any, Solution]]:
+    """`solve` as a function `instances -> (intuitions, Solution)`.
 
-    A network from `deliberate` halts early on an instance that propagation can already repair.
-    With `once`, or without `halt_early`, it goes on until it is valid or out of rounds.
+    A network from `run_until_valid` halts early on an instance that propagation can already
+    repair. With `once`, or without `halt_early`, it goes on until it is valid or out of rounds.
     """
-    repairer = built_once(Repairer, knowledge, once)
-    begin = _safe_to_keep(built_once(_beginning, knowledge, flag), params)
+    network, repair = Network(None, apply), default_repair(once, halt_early)  # type: ignore[arg-type]
 
-    def shortcut(instances: Instance, summary: Any) -> tuple[Bool[np.ndarray, "batch"], Any]:
-        return repairer.propagate(instances, summary[1]).budget <= 0, summary
+    def solve_batch(instances: Instance) -> tuple[Any, Solution]:
+        found = solve(network, params, knowledge, instances, repair, flag)
+        return found.intuition, found
 
-    halts = shortcut if halt_early and not once and repairer.propagates else None
-
-    @in_parallel
-    def solve(instances: Instance) -> tuple[np.ndarray, Rectified]:
-        intuitions, searches = propose_all(apply, begin, params, instances, halts)
-        return intuitions, repairer.finish(instances, searches)
-
-    return solve
+    return solve_batch
 
 
-def _safe_to_keep(summarise: Summarise, params: Params) -> Summarise:
-    """A new function gets a new program, as weights that are compiled into one need."""
-    return summarise if holds_the_weights(params) else partial(summarise)
+def default_repair(once: bool, halt_early: bool = True) -> Repair:
+    if once:
+        return one_call
+    return release_cores if halt_early else release_cores._replace(shortcut=None)
+
+
+def _beginning(knowledge: KnowledgeBase, init: Callable[..., PyTree], flag: Flag) -> Summarise:
+    def begin(instance: Instance, proposal: Proposal) -> PyTree:
+        state = init(knowledge, _without_inputs(instance), proposal, flag(instance, proposal))
+        return proposal.intuition, proposal.effort, state
+
+    return begin
+
+
+def _take_shortcut(shortcut: Callable[..., Any], instances: Instance, summary: PyTree) -> Any:
+    return shortcut(_without_inputs(instances), summary[-1]), summary
 
 
 def _whole_proposal(_: Instance, proposal: Proposal) -> Proposal:
     return proposal
 
 
-def _beginning(knowledge: KnowledgeBase, flag: Flag) -> Summarise:
-    def begin(instance: Instance, proposal: Proposal) -> tuple[Assignment, Search]:
-        intuition = proposal.intuition
-        return intuition, begin_search(knowledge, instance, intuition, flag(instance, proposal))
+def _without_inputs(instances: Instance) -> Instance:
+    """They are large, and for the network alone."""
+    return instances._replace(inputs=None)
 
-    return begin
+
+def _on_batch(function: Callable[[Instance], PyTree], instances: Instance) -> PyTree:
+    instances = on_numpy(instances)
+    if instances.givens.ndim == 2:
+        return function(instances)
+    return take(function(take(instances, None)), 0)
+
+
+def on_numpy(instances: Instance) -> Instance:
+    """One instance or a batch, whose givens may have been lists."""
+    if not isinstance(instances, Instance):
+        raise TypeError(f"expected an Instance, such as Instance(givens), not {type(instances)}")
+    givens: Any = np.asarray(instances.givens)
+    if givens.ndim not in (1, 2) or (givens.dtype.kind == "f" and np.any(givens % 1)):
+        raise ValueError("givens are whole numbers: a row for one instance, or rows for a batch")
+    return jax.tree.map(np.asarray, instances._replace(givens=givens))

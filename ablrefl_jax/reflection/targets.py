@@ -2,8 +2,9 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import jitted
 from ablrefl_jax.constants import BLANK, has_solution
 from ablrefl_jax.networks.proposal import Proposal, doubt

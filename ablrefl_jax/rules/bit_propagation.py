@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, UInt32
+from jaxtyping import Bool, Int, UInt32
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.rules.cardinality import Family
 from ablrefl_jax.rules.table import rows_of
 
@@ -60,7 +61,9 @@ def _apply(family: Family, known: tuple[Words, Words]) -> tuple[tuple[Words, Wor
     return (following[0], following[1]), _any(broken)
 
 
-def _count(bits: Words, table: Int[np.ndarray, "width items"], most: int) -> list[Words]:
+def _count(
+    bits: UInt32[Array, "bits words"], table: Int[np.ndarray, "width items"], most: int
+) -> list[Words]:
     """For each n up to `most`, whether at least n of the bits that an item lists are set."""
     bits = jnp.pad(bits, ((0, 1), (0, 0)))  # for the table's spare places
 

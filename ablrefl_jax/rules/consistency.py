@@ -5,8 +5,9 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Num
+from jaxtyping import Bool, Float, Int, Num
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import largest_in_batch
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.rules.table import (

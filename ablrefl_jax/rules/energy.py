@@ -4,8 +4,9 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.rules.consistency import by_constraint
 from ablrefl_jax.rules.types import Rules
 

@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import jraph
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.rules.consistency import counts
 from ablrefl_jax.rules.types import Assignment, Rules
 
@@ -67,3 +68,17 @@ def variable_adjacency(rules: Rules) -> Bool[Array, "variables variables"]:
     incidence = jnp.zeros((rules.num_constraints, rules.num_variables))
     incidence = incidence.at[rules.term_constraint, rules.term_literal // rules.num_values].set(1)
     return (incidence.T @ incidence > 0) & ~jnp.eye(rules.num_variables, dtype=bool)
+
+
+def literal_conflicts(rules: Rules) -> Bool[Array, "literals literals"]:
+    """Which literals of different variables are, together, too much for some constraint.
+
+    It finds the pairs in which each term takes over half of the room. Dense.
+    """
+    weights, constraints = rules.term_weight, rules.term_constraint
+    least = jnp.zeros_like(rules.upper).at[constraints].add(jnp.minimum(weights, 0))
+    weighty = (weights > 0) & (weights > (rules.upper - least)[constraints] // 2)
+    incidence = jnp.zeros((rules.num_constraints, rules.domains.size))
+    incidence = incidence.at[constraints, rules.term_literal].add(weighty)
+    variables = jnp.arange(rules.domains.size) // rules.num_values
+    return (incidence.T @ incidence > 0) & (variables[:, None] != variables)

@@ -116,4 +116,5 @@ def _padded(
     )
     features = None if instance.features is None else pad(instance.features, variables, values)
     mask = pad(instance.real, variables)
-    return Instance(pad(instance.givens, variables), features, mask, rules=own)
+    inputs = None if instance.inputs is None else pad(instance.inputs, variables)
+    return Instance(pad(instance.givens, variables), features, mask, rules=own, inputs=inputs)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Bool, Int
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import jitted, on_whole_batch
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.hardware import on_accelerator

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import jraph
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Int, Num, Real
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK
 
 _LARGEST_FOLDED = 100_000  # terms and literals; a 25×25 Sudoku has 62,500
@@ -26,14 +27,14 @@ class Rules:
     in the rules' size. Build one with `make_rules`.
     """
 
-    domains: Bool[Array, "variables values"]
-    objective: Int[Array, "variables values"]  # to maximise; all zero where there is none
-    term_constraint: Int[Array, "terms"]
-    term_literal: Int[Array, "terms"]  # variable * num_values + value
-    term_weight: Int[Array, "terms"]
-    lower: Int[Array, "constraints"]
-    upper: Int[Array, "constraints"]
-    group: Int[Array, "constraints"]
+    domains: Bool[Array, "*batch variables values"]
+    objective: Int[Array, "*batch variables values"]  # to maximise; all zero where there is none
+    term_constraint: Int[Array, "*batch terms"]
+    term_literal: Int[Array, "*batch terms"]  # variable * num_values + value
+    term_weight: Int[Array, "*batch terms"]
+    lower: Int[Array, "*batch constraints"]
+    upper: Int[Array, "*batch constraints"]
+    group: Int[Array, "*batch constraints"]
     group_names: tuple[str, ...] = field(metadata={"static": True})
     group_kinds: tuple[str, ...] = field(metadata={"static": True})
     variable_names: tuple[Hashable, ...] | None = field(default=None, metadata={"static": True})
@@ -64,11 +65,12 @@ class Instance(NamedTuple):
     """One problem under some rules; or a batch of them, along leading axes."""
 
     givens: Int[Array, "*batch variables"]  # BLANK where the value is to be found
-    features: Float[Array, "*batch variables values features"] | None = None  # for the network
+    features: Real[Array, "*batch variables values features"] | None = None  # for the network
     mask: Bool[Array, "*batch variables"] | None = None  # False on padding
     # For rules that follow from a graph: its adjacency matrix, or each edge in both directions.
     graph: Bool[Array, "*batch variables variables"] | jraph.GraphsTuple | None = None
     rules: Rules | None = None  # its own, in place of shared ones; see `stack_instances`
+    inputs: Num[Array, "..."] | None = None  # raw, such as images; see `with_perception`
 
     def own_rules_or(self, shared: Rules) -> Rules:
         if self.rules is None and shared.domains.ndim > 2:

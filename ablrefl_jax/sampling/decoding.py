@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.reflection.rectification import is_solution
 from ablrefl_jax.rules.types import Assignment, Instance

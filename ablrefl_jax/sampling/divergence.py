@@ -2,8 +2,9 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import Status
 from ablrefl_jax.sampling.layouts import Logits
 from ablrefl_jax.sampling.resampling import Drawn

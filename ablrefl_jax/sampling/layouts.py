@@ -11,8 +11,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.rules.table import by_owner, is_traced, rows_of, sum_into
 from ablrefl_jax.rules.types import Rules
 

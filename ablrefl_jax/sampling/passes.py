@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, UInt32
+from jaxtyping import Bool, Int, PRNGKeyArray, UInt32
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.rules.types import Rules
 from ablrefl_jax.sampling.layouts import Layout
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Int, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.consistency import breaks_rules
 from ablrefl_jax.rules.table import compiled_for_rules
@@ -22,8 +23,8 @@ MAX_ROUNDS, SWEEPS = 1_000, 10
 
 
 class Drawn(NamedTuple):
-    samples: Int[Array, "*batch samples variables"]  # BLANK unless SOLVED
-    status: Int[Array, "*batch samples"]  # SOLVED, or UNKNOWN if the rounds ran out
+    samples: Int[Array, "*samples variables"]  # BLANK unless SOLVED
+    status: Int[Array, "*samples"]  # SOLVED, or UNKNOWN if the rounds ran out
 
 
 Sampler = Callable[[Rules, Logits, PRNGKeyArray, int], Drawn]

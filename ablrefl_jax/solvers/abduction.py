@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import jitted
 from ablrefl_jax.constants import BLANK, Status
 from ablrefl_jax.rules.propagation import propagate

@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, PyTree
+from jaxtyping import Bool, PyTree
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import on_whole_batch
 from ablrefl_jax.solvers.errors import postpone, remember, with_own_errors
 

@@ -68,7 +68,7 @@ def constraints_of(rules: "Rules") -> Iterator[tuple[list[int], list[int], int, 
         yield literals[span], weights[span], lower, upper, group
 
 
-def _term_offsets(rules: "Rules") -> Int[np.ndarray, "constraints+1"]:
+def _term_offsets(rules: "Rules") -> Int[np.ndarray, "{rules.num_constraints}+1"]:
     return np.searchsorted(np.asarray(rules.term_constraint), np.arange(rules.num_constraints + 1))
 
 

@@ -13,7 +13,7 @@ from ablrefl_jax.solvers.budget import Budget
 from ablrefl_jax.solvers.cpsat import optimise, with_fixed
 from ablrefl_jax.solvers.minisat import Row
 
-Indices = Int[np.ndarray, "some"]
+Indices = Int[np.ndarray, "_some"]
 
 
 def find_clash(rules: Rules, givens: Row, budget: Budget) -> tuple[Indices, Indices] | None:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Num
+from jaxtyping import Bool, Float, Num
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.constants import BLANK, has_solution
 from ablrefl_jax.rules.consistency import BONUS, breaks_rules, consistency_score
 from ablrefl_jax.rules.types import Assignment, Instance, Rules
@@ -16,6 +17,7 @@ from ablrefl_jax.solvers.abduction import Abduce, without_cores
 from ablrefl_jax.solvers.callback import one_at_a_time
 from ablrefl_jax.solvers.cnf import has_large_encoding
 from ablrefl_jax.solvers.own_rules import solver_for_each
+from ablrefl_jax.solvers.prolog import PrologSolver
 from ablrefl_jax.solvers.sat import SatSolver
 from ablrefl_jax.solvers.types import Abduction, Solver
 
@@ -54,7 +56,7 @@ def make_knowledge_base(
     largest coefficient that the completion gains, as the paper's does for each node of a set.
     """
     completes, has_objective = wants_completion(bonus), bool(np.asarray(rules.objective).any())
-    make = make_solver or (_cp_sat if has_objective else _sat_unless_large)
+    make = make_solver or partial(solver_for, name="cp-sat" if has_objective else None)
     is_stacked = np.ndim(rules.domains) > 2
     if is_stacked and solver is not None:
         raise ValueError("one solver cannot serve each instance's own rules: give make_solver")
@@ -120,6 +122,11 @@ def _breaks(rules: Rules, instance: Instance, assignment: Assignment) -> Bool[Ar
     return breaks_rules(instance.own_rules_or(rules), assignment)
 
 
+def rules_judged_by(breaks: Callable[..., Any]) -> Rules | None:
+    """None unless `breaks` is from `make_knowledge_base`."""
+    return breaks.args[0] if isinstance(breaks, partial) and breaks.func is _breaks else None
+
+
 def _value(rules: Rules, instance: Instance, assignment: Assignment) -> Num[Array, ""]:
     own = instance.own_rules_or(rules)
     return jnp.sum(own.objective * (assignment[:, None] == jnp.arange(own.num_values)))
@@ -129,14 +136,20 @@ def _guarded(solver: Any) -> Solver:
     return solver if getattr(solver, "thread_safe", False) else one_at_a_time(solver)
 
 
-def _sat_unless_large(rules: Rules) -> Solver:
-    return _cp_sat(rules) if has_large_encoding(rules) else SatSolver(rules)
+def solver_for(rules: Rules, name: str | None = None, seconds: float | None = None) -> Solver:
+    """By default the one that suits the rules. With `seconds`, its only limit is the clock."""
+    limits: Any = () if seconds is None else (None, seconds)
+    if name is None:
+        name = "cp-sat" if np.any(rules.objective) or has_large_encoding(rules) else "minisat"
+    if name == "cp-sat":
+        from ablrefl_jax.solvers.cpsat import CpSatSolver  # OR-Tools is slow to import
+
+        return CpSatSolver(rules, *limits)
+    return (PrologSolver if name == "prolog" else SatSolver)(rules, *limits)
 
 
-def _cp_sat(rules: Rules) -> Solver:
-    from ablrefl_jax.solvers.cpsat import CpSatSolver  # OR-Tools is slow to import
-
-    return CpSatSolver(rules)
+def propagates(knowledge: KnowledgeBase) -> bool:
+    return isinstance(knowledge.abduce, Abduce) and knowledge.abduce.propagates
 
 
 def wants_completion(bonus: str) -> bool:

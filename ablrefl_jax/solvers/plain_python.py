@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.compiling import jitted
 from ablrefl_jax.constants import BLANK, Status, has_solution
 from ablrefl_jax.rules.consistency import BONUS

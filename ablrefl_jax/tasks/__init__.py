@@ -1,1 +1,5 @@
 """One file a task: its rules, its data and its default model."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

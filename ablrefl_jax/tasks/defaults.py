@@ -1,119 +1,117 @@
-"""Each task's default settings for each body; the first body is the task's default."""
+"""What the command line knows of each task before it imports any: its options and defaults."""
 
-import dataclasses
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.training.config import TrainConfig
+from ablrefl_jax.options import option
+from ablrefl_jax.training.config import (
+    ABLSIM_SETTINGS,
+    LOOP_SETTINGS,
+    RECURRENCE_SETTINGS,
+    REFLECTION_SETTINGS,
+    TrainConfig,
+)
+
+Settings = dict[str, Any]
+
+
+def _two_columns(text: str) -> list[str]:
+    columns = [x.strip() for x in text.split(",")]
+    if not len(columns) == len(set(columns) - {""}) == 2:
+        raise InputError(f"{text!r} is not two columns, such as 2,3 or from,to")
+    return columns
+
+
+@dataclass(frozen=True)
+class Source:
+    """The user's data. Where a path is None, the task generates or downloads its own."""
+
+    data: str | None = option(None, "the examples, a TU set's name, or the images", metavar="PATH")
+    examples: str | None = option(None, "what to draw in those images", metavar="FILE")
+    header: bool | None = option(None, "whether an edge list's first row is a header")
+    columns: Sequence[str] | None = option(
+        None,
+        "an edge list's nodes: two headings, or else numbers from 1",
+        None,
+        _two_columns,
+        "A,B",
+    )
+
+
+class Entry(NamedTuple):
+    module: str  # under `tasks`, with a `TASK`
+    bodies: dict[str, Settings]  # each one's defaults; the first is the task's default
+    options: tuple[str, ...]  # those that it takes beyond `EVERY_TASK`
+    solvers: tuple[str, ...] = ()  # its default first
+    # A larger batch costs an accelerator little more, unless every row waits for the host.
+    on_accelerator: Mapping[str, Settings] = {}
+    quick_rounds: int | None = None  # of the shipped network; see `ReflectiveSolver`
+
+
+EVERY_TASK = (*LOOP_SETTINGS, "labels", "body", "data", "once", "time_limit")
+_REFLECTIVE = (*REFLECTION_SETTINGS, "width", "rounds", "bonus", "solver")
+_BOARDS, _IMAGES = (*_REFLECTIVE, "draw", "propagation"), ("examples", "distortion")
 
 _SUDOKU = {"batch_size": 16, "keep": 0.42}
 _VISUAL = {"batch_size": 8, "keep": 0.5, "samples": 6, "optimiser": "muon"}
 _GRAPHS = {"batch_size": 16, "steps": 6000, "keep": 0.8, "labels": 0, "samples": 4}
-_GRAPH_BODIES = {
-    "compact": {**_GRAPHS, "width": 24, "rounds": 12, "learning_rate": 0.005},
-    "paper": {**_GRAPHS, "width": 64, "rounds": 16, "learning_rate": 0.002},
-}
-
 _READER = {"labels": 0, "learning_rate": 0.02, "optimiser": "muon", "batch_size": 64}
 _PROBE = {"labels": 0, "learning_rate": 0.01, "batch_size": 128, "steps": 400}
 
-DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
-    "sudoku": {
-        "compact": {
-            **_SUDOKU,
-            "width": 8,
-            "rounds": 12,
-            "steps": 1500,
-            "learning_rate": 0.01,
-            "optimiser": "muon",
+
+def _network(width: int, rounds: int, learning_rate: float, **more: Any) -> Settings:
+    return {"width": width, "rounds": rounds, "learning_rate": learning_rate, **more}
+
+
+def _arithmetic(**own: Any) -> Entry:
+    bodies = {"cnn": _READER | own, "dinov2": _PROBE}
+    return Entry("arithmetic.task", bodies, (*_IMAGES, *ABLSIM_SETTINGS))  # type: ignore[arg-type]
+
+
+_NODE_SETS = Entry(
+    "graphs",
+    {"compact": _network(24, 12, 0.005, **_GRAPHS), "paper": _network(64, 16, 0.002, **_GRAPHS)},
+    (*_REFLECTIVE, "header", "columns"),
+    ("cp-sat",),
+)
+
+TASKS = {
+    "sudoku": Entry(
+        "sudoku",
+        {
+            "compact": _network(8, 12, 0.01, steps=1500, optimiser="muon", **_SUDOKU),
+            "paper": _network(128, 8, 0.002, steps=20_000, **_SUDOKU),
         },
-        "paper": {**_SUDOKU, "width": 128, "rounds": 8, "steps": 20_000, "learning_rate": 0.002},
-    },
-    "visual-sudoku": {
-        "compact": {**_VISUAL, "width": 16, "rounds": 12, "steps": 3000, "learning_rate": 0.014},
-        "paper": {**_VISUAL, "width": 128, "rounds": 8, "steps": 12_000, "learning_rate": 0.005},
-    },
-    "clique": _GRAPH_BODIES,
-    "independent-set": _GRAPH_BODIES,
-    "addition": {"cnn": {**_READER, "batch_size": 128, "steps": 1500}, "dinov2": _PROBE},
-    "formula": {"cnn": {**_READER, "steps": 1000, "distortion": 1.5}, "dinov2": _PROBE},
-    "equation": {"cnn": {**_READER, "batch_size": 96, "steps": 500}, "dinov2": _PROBE},
+        (*_BOARDS, *RECURRENCE_SETTINGS),
+        ("minisat", "prolog"),
+        {
+            "compact": {"batch_size": 128, "steps": 600, "learning_rate": 0.02},
+            "paper": {"batch_size": 128, "steps": 15_625},  # 100 passes over 20,000 boards
+        },
+        quick_rounds=3,
+    ),
+    "visual-sudoku": Entry(
+        "visual.task",
+        {
+            "compact": _network(16, 12, 0.014, steps=3000, **_VISUAL),
+            "paper": _network(128, 8, 0.005, steps=12_000, **_VISUAL),
+        },
+        (*_BOARDS, *_IMAGES, "pretrain_steps", "ungrounded"),
+        ("minisat",),
+        {"compact": {"batch_size": 32}, "paper": {"batch_size": 32}},
+    ),
+    "clique": _NODE_SETS,
+    "independent-set": _NODE_SETS,
+    "addition": _arithmetic(batch_size=128, steps=1500),
+    "formula": _arithmetic(steps=1000, distortion=1.5),
+    "equation": _arithmetic(batch_size=96, steps=500),
 }
 
-# A step costs an accelerator little more for a larger batch. The tasks that are left out wait for
-# the host's solver on every row.
-ON_ACCELERATOR: dict[tuple[str, str], dict[str, Any]] = {
-    ("sudoku", "compact"): {"batch_size": 128, "steps": 600, "learning_rate": 0.02},
-    ("sudoku", "paper"): {"batch_size": 128, "steps": 15_625},  # 100 passes over 20,000 boards
-    ("visual-sudoku", "compact"): {"batch_size": 32},
-    ("visual-sudoku", "paper"): {"batch_size": 32},
-}
 
-ARITHMETIC = ("addition", "formula", "equation")
-_REFLECTIVE = tuple(task for task in DEFAULTS if task not in ARITHMETIC)
-
-MODULES = {
-    "sudoku": "sudoku",
-    "visual-sudoku": "visual.task",
-    "clique": "graphs.task",
-    "independent-set": "graphs.task",
-    **dict.fromkeys(ARITHMETIC, "arithmetic.task"),
-}
-
-# The options that only some tasks take.
-TAKEN_BY = {
-    "max_rounds": ("sudoku",),
-    "attempt_rounds": ("sudoku",),
-    **dict.fromkeys(("draw", "no_propagation"), ("sudoku", "visual-sudoku")),
-    **dict.fromkeys(("examples", "distortion"), ("visual-sudoku", *ARITHMETIC)),
-    **dict.fromkeys(("method", "beam", "theta"), ARITHMETIC),
-    **dict.fromkeys(("solver", "width", "rounds", "keep", "samples"), _REFLECTIVE),
-    **dict.fromkeys(("reflection_weight", "bonus"), _REFLECTIVE),
-    **dict.fromkeys(("header", "columns"), ("clique", "independent-set")),
-    "pretrain_steps": ("visual-sudoku",),
-    "ungrounded": ("visual-sudoku",),
-}
-
-SOLVERS = {
-    "sudoku": ("minisat", "prolog"),
-    "visual-sudoku": ("minisat",),
-    "clique": ("cp-sat",),
-    "independent-set": ("cp-sat",),
-}
-"""The solvers of each task, its default first."""
-
-
-def refuse_foreign_options(task: str, options: dict[str, Any]) -> None:
-    for name, tasks in TAKEN_BY.items():
-        if options.get(name) is not None and task not in tasks:
-            option = "no-" * (options[name] is False) + name.replace("_", "-")
-            raise InputError(f"--{option} is for {', '.join(tasks)}, not {task}")
-
-
-def in_turn(config: TrainConfig) -> int:
-    """How many examples a CPU takes at a time. Packed boards differ in size, so go one by one."""
-    return 1 if (config.task, config.body) == ("sudoku", "compact") else 8
-
-
-def with_max_rounds(config: TrainConfig, max_rounds: int | None) -> TrainConfig:
-    """The same settings with another limit on the rounds, if one is given."""
-    if max_rounds is None:
-        return config
-    return dataclasses.replace(config, max_rounds=max_rounds)
-
-
-def in_few_rounds(config: TrainConfig) -> TrainConfig:
-    """For the package's Sudoku network: more rounds cost more than the repairs that they spare."""
-    if config.max_rounds is None:
-        return config
-    return dataclasses.replace(config, rounds=3, max_rounds=None)
-
-
-def in_one_pass(config: TrainConfig) -> TrainConfig:
-    """The first attempt alone: no hunches and no restarts."""
-    if config.max_rounds is None:
-        return config
-    return dataclasses.replace(config, max_rounds=config.attempt_stages * config.rounds)
+def tasks_taking(name: str) -> list[str]:
+    return [task for task, entry in TASKS.items() if name in (*EVERY_TASK, *entry.options)]
 
 
 def make_config(
@@ -123,11 +121,11 @@ def make_config(
 
     `labels` may be "all".
     """
-    bodies = DEFAULTS[task]
-    body = body or next(iter(bodies))
-    if body not in bodies:
-        raise InputError(f"{task} has no body {body!r}; choose from {', '.join(bodies)}")
-    defaults = bodies[body] | (ON_ACCELERATOR.get((task, body), {}) if accelerator else {})
+    entry = TASKS[task]
+    body = body or next(iter(entry.bodies))
+    if body not in entry.bodies:
+        raise InputError(f"{task} has no body {body!r}; choose from {', '.join(entry.bodies)}")
+    defaults = entry.bodies[body] | (entry.on_accelerator.get(body, {}) if accelerator else {})
     chosen = {name: value for name, value in settings.items() if value is not None}
     if chosen.get("labels") == "all":
         chosen["labels"] = None

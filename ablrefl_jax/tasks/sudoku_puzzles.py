@@ -1,18 +1,19 @@
 """Sudoku's rules, and puzzles generated under them."""
 
 import math
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
 from pysat.solvers import Minisat22
 
 from ablrefl_jax.constants import BLANK
-from ablrefl_jax.formats.sudoku.boxes import Box, box_shape, sudoku_units
+from ablrefl_jax.formats.sudoku.boxes import BOX_OF, Box, box_shape, sudoku_units
 from ablrefl_jax.formats.sudoku.reading import Puzzles
 from ablrefl_jax.rules.builders import all_different
 from ablrefl_jax.rules.packing import make_rules
 from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.cnf import assignment_of, booleans_of, encode
+from ablrefl_jax.solvers.cnf import assignment_of, booleans_of, constraints_of, encode
 
 _PUZZLES_PER_GRID = 50
 _GIVEN_SHARES = (0.3, 0.55)
@@ -28,6 +29,18 @@ def sudoku_rules(box: Box = 3) -> Rules:
     side = math.prod(box_shape(box))
     groups = [all_different(name, cells.tolist()) for name, cells in sudoku_units(box).items()]
     return make_rules(side * side, side, groups)
+
+
+def are_sudoku_rules(rules: Rules) -> bool:
+    """Whatever their names and their order."""
+
+    def stated(rules: Rules) -> set[Any]:
+        return {(frozenset(zip(x[0], x[1], strict=True)), *x[2:4]) for x in constraints_of(rules)}
+
+    if rules.domains.ndim > 2 or rules.num_values not in BOX_OF or np.any(rules.objective):
+        return False
+    usual = sudoku_rules(BOX_OF[rules.num_values])
+    return np.array_equal(rules.domains, usual.domains) and stated(rules) == stated(usual)
 
 
 def generate_sudoku(count: int, seed: int, box: Box = 3) -> Puzzles:

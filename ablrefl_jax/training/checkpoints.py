@@ -27,6 +27,15 @@ class Unreadable(Exception):
     pass
 
 
+def is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+
+
+def without_keys(tree: PyTree) -> PyTree:
+    """Some optimisers hold a random key, which is saved as its numbers."""
+    return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, tree)
+
+
 def named_leaves(tree: PyTree) -> dict[Name, Any]:
     return {
         tuple(jax.tree_util.keystr((key,), simple=True) for key in path): leaf

@@ -1,44 +1,63 @@
 """The settings that decide a training run. Free of JAX, so that `--help` can show them."""
 
-import dataclasses
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass
 
 from ablrefl_jax.errors import InputError
+from ablrefl_jax.options import check_allowed, check_options, option
 
-OPTIMISERS = ("adam", "muon")
+OWN = "own"
+"""The task, body or optimiser of a run for which the caller gave their own."""
+
 METHODS = ("similarity", "confidence", "likelihood")
+
+LOOP_SETTINGS = ("seed", "steps", "batch_size", "learning_rate", "optimiser")
+REFLECTION_SETTINGS = ("keep", "samples", "reflection_weight")
+RECURRENCE_SETTINGS = ("max_rounds", "attempt_rounds", "restart")
+ABLSIM_SETTINGS = ("method", "beam", "theta")
+
+
+def _count_or_all(text: str) -> int | str:
+    if text != "all" and not text.isdecimal():
+        raise InputError(f"{text!r} is neither a count nor 'all'")
+    return text if text == "all" else int(text)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainConfig:
-    """With the data, these fix the trained parameters."""
+    """With the data, these fix the trained parameters.
 
-    task: str
-    seed: int = 0
-    labels: int | None = None  # how many examples keep their label; None for all
-    body: str = "own"
-    width: int = 8
-    rounds: int = 12
-    steps: int
-    batch_size: int
-    learning_rate: float
-    keep: float = 0.42
-    samples: int = 8
-    reflection_weight: float = 0.02
-    bonus: str = "completable"
-    optimiser: str = "adam"
-    max_rounds: int | None = None  # to go on for while the intuition breaks a rule
-    attempt_rounds: int = 256  # of those, the most that training spends on an example
-    restart: bool = False  # after the first attempt, start afresh instead of trying hunches
-    distortion: float = 1.0  # of images in training
-    pretrain_steps: int = 0  # the first steps train the reader alone, by SimCLR
-    ungrounded: bool = False  # the labels of given cells are hidden
-    # For learning from results, which uses none of the reflection's settings.
-    method: str = "similarity"
-    beam: int = 32
-    theta: float = 0.96
+    Its `repr` names the default run folder, so a new or moved field would lose users their runs.
+    """
+
+    task: str = OWN
+    seed: int = option(0, "of the first parameters and the batches", (0, 2**32 - 1))
+    labels: int | None = option(
+        None, "how many examples keep their label, or all", (0, math.inf), _count_or_all
+    )
+    body: str = option(OWN, "compact or paper; for arithmetic, cnn or dinov2", metavar="NAME")
+    width: int = option(8, "size of the network's state", (1, 1024))
+    rounds: int = option(12, "rounds of message passing", (1, 4096))
+    steps: int = option(MISSING, "optimiser steps", (1, 10**9))
+    batch_size: int = option(MISSING, "examples a step", (2, 2**16))
+    learning_rate: float = option(MISSING, "the optimiser's peak rate", (1e-9, 10))
+    keep: float = option(0.42, "share of open positions left unflagged, the paper's C", (0, 1))
+    samples: int = option(8, "draws of the flags for each example", (1, 1024))
+    reflection_weight: float = option(0.02, "weight of the consistency and size losses", (0, 1e6))
+    bonus: str = option(
+        "completable", "which kept values earn the bonus", ("completable", "no-duplicates")
+    )
+    optimiser: str = option("adam", "adam or muon", metavar="NAME")
+    max_rounds: int | None = option(None, "go on for up to so many rounds, until no rule is broken")
+    attempt_rounds: int = option(256, "of those, the most spent on a training example", (1, 10**6))
+    restart: bool = option(False, "after an attempt, start afresh instead of decimating")
+    distortion: float = option(1.0, "how strongly images are bent in training", (0, 10))
+    pretrain_steps: int = option(0, "how many of the steps first train the reader, by SimCLR")
+    ungrounded: bool = option(False, "hide the labels of the given cells")
+    method: str = option("similarity", "what chooses among an example's labellings", METHODS)
+    beam: int = option(32, "labellings kept in the search across examples", (1, 4096))
+    theta: float = option(0.96, "the weight of similarity against confidence", (0, 1))
 
     @property
     def stages(self) -> int:
@@ -50,43 +69,17 @@ class TrainConfig:
         return min(max(self.attempt_rounds // self.rounds, 1), self.stages)
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            expected = float | int if field.type is float else field.type
-            if not isinstance(value, expected):  # type: ignore[arg-type]
-                raise InputError(f"{field.name} cannot be {value!r}")
-        if self.optimiser not in OPTIMISERS:
-            raise InputError(f"the optimiser is {' or '.join(OPTIMISERS)}, not {self.optimiser!r}")
-        if self.method not in METHODS:
-            raise InputError(f"the method is one of {', '.join(METHODS)}, not {self.method!r}")
-        ranges = {
-            "seed": (0, 2**32 - 1),
-            "labels": (0, math.inf),
-            "width": (1, 1024),
-            "rounds": (1, 4096),
-            "max_rounds": (self.rounds, 10**6),
-            "attempt_rounds": (1, 10**6),
-            "steps": (1, 10**9),
-            "pretrain_steps": (0, self.steps - 1),
-            "batch_size": (2, 2**16),
-            "learning_rate": (1e-9, 10),
-            "distortion": (0, 10),
-            "beam": (1, 4096),
-            "theta": (0, 1),
-            "keep": (0, 1),
-            "samples": (1, 1024),
-            "reflection_weight": (0, 1e6),
-        }
-        for name, (least, most) in ranges.items():
-            value = getattr(self, name)
-            if value is not None and not least <= value <= most:
-                allowed = f"at least {least}" if most == math.inf else f"from {least} to {most:,}"
-                raise InputError(f"{name.replace('_', '-')} must be {allowed}, not {value}")
+        check_options(self)
+        check_allowed("pretrain_steps", self.pretrain_steps, (0, self.steps - 1))
+        if self.max_rounds is not None:
+            check_allowed("max_rounds", self.max_rounds, (self.rounds, 10**6))
+        if self.optimiser != OWN:
+            check_allowed("optimiser", self.optimiser, ("adam", "muon"))
 
 
 def applicable_settings(caller: str, given: Iterable[str], own: Iterable[str]) -> list[str]:
     """The loop's settings and the caller's `own`. Any other that is `given` would be ignored."""
-    names = ["seed", "steps", "batch_size", "learning_rate", "optimiser", *own]
+    names = [*LOOP_SETTINGS, *own]
     if foreign := [name for name in given if name not in names]:
         raise InputError(
             f"{foreign[0]} does not apply to this call of {caller}, which takes {', '.join(names)}"

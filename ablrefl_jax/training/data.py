@@ -1,15 +1,21 @@
 """Choose the training examples and draw each step's batch, from the seed alone."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
-from ablrefl_jax.arrays import joined, take
+from ablrefl_jax.arrays import Array, joined, take
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.errors import InputError
-from ablrefl_jax.training.step import Batch
+from ablrefl_jax.progress import Progress, ignore
+from ablrefl_jax.rules.types import Instance
+
+
+class Batch(NamedTuple):
+    instances: Instance
+    labels: Int[Array, "batch variables"]  # all BLANK for an unlabelled example
 
 
 def step_generator(seed: int, step: int) -> np.random.Generator:
@@ -17,14 +23,23 @@ def step_generator(seed: int, step: int) -> np.random.Generator:
     return np.random.default_rng([seed, 1, step])
 
 
+def _order_generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, 0])
+
+
+def shuffled(examples: Batch, seed: int) -> Batch:
+    """In the order that `sample_stream` would give them."""
+    return take(examples, np.argsort(_order_generator(seed).random(len(examples.labels))))
+
+
 def sample_stream(
-    batches: Iterable[Batch], size: int, seed: int, advance: Callable[[int], None] = lambda _: None
+    batches: Iterable[Batch], size: int, seed: int, progress: Progress = ignore
 ) -> Batch:
     """A uniform sample in random order, of up to `size` examples with labels and as many without.
 
     Memory follows `size`, not the stream.
     """
-    generator = np.random.default_rng([seed, 0])
+    generator = _order_generator(seed)
     held: list[tuple[np.ndarray, Batch]] = []
 
     def best() -> tuple[np.ndarray, Batch]:
@@ -36,7 +51,7 @@ def sample_stream(
 
     for batch in batches:
         held.append((generator.random(len(batch.labels)), batch))
-        advance(len(batch.labels))
+        progress(len(batch.labels))
         if sum(len(ranks) for ranks, _ in held) > 3 * size:
             held[:] = [best()]
     return best()[1]

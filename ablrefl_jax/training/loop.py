@@ -1,194 +1,197 @@
 """The one training loop."""
 
-import itertools
+import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from functools import partial
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.experimental import multihost_utils
-from jax.sharding import NamedSharding, PartitionSpec
-from jaxtyping import Array, Float, Int, PyTree
 
-from ablrefl_jax.arrays import fingerprint
+from ablrefl_jax.arrays import fingerprint, shapes_of
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.solvers.errors import postponing_errors, with_own_errors
-from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.devices import data_mesh, on_any_process, refusing_together
+from ablrefl_jax.options import seconds
+from ablrefl_jax.progress import ignore, progress_bar
+from ablrefl_jax.training.blocks import Blocks
+from ablrefl_jax.training.config import OWN, TrainConfig
+from ablrefl_jax.training.devices import on_any_process, refusing_together
+from ablrefl_jax.training.learner import Learner, Row
+from ablrefl_jax.training.optimisers import make_optimiser
+from ablrefl_jax.training.probing import describe_run
 from ablrefl_jax.training.signals import deferring_signals
-from ablrefl_jax.training.step import TrainState, TrainStep
+from ablrefl_jax.training.step import TrainState, TrainStep, init_train_state
 
 if TYPE_CHECKING:
     from ablrefl_jax.training.runs import WritableRun
 
 REPORT_EVERY = 100
 SAVE_SECONDS = 15.0
-_STEPS_A_CALL = 20  # a call costs as much as half a step
+
+Report = Callable[[int, Row], None]
+"""Told each step's number and metrics."""
 
 
-def make_optimiser(config: TrainConfig) -> optax.GradientTransformation:
-    """Adam or Muon on clipped gradients, with a short warm-up and a cosine decay."""
-    rate = config.learning_rate
-    schedule = optax.warmup_cosine_decay_schedule(
-        rate / 50, rate, config.steps // 20, config.steps, rate / 50
+class Trained(NamedTuple):
+    params: Params
+    step: int  # less than the configuration's steps, if training was stopped
+    history: list[Row]  # a row for each 100 steps, and for the last
+
+
+def train(
+    learner: Learner,
+    config: TrainConfig,
+    out: str | Path | None = None,
+    *,
+    params: Params = None,
+    optimiser: optax.GradientTransformation | None = None,
+    time_limit: float | None = None,
+    report: Report = ignore,
+    should_stop: Callable[[TrainState], bool] = lambda state: False,
+    note: Callable[[str], None] = ignore,
+) -> Trained:
+    """Train to the last step, with a progress bar if there is a terminal.
+
+    With `out`, a run folder is kept, and the same call resumes it; Ctrl-C and SIGTERM then save
+    before they take effect. `params` are a warm start, and `optimiser` replaces the one that
+    `config` names. Training ends early, and saves, after `time_limit` seconds of this call or once
+    `should_stop(state)`, which is asked every 20 steps or sooner. `note` gets lines for a log.
+    """
+    clock = _Clock(time_limit)
+    if optimiser is not None:
+        config = dataclasses.replace(config, optimiser=OWN)
+    descent = make_optimiser(config) if optimiser is None else optimiser
+    state, step = (
+        _first_state(learner, config, descent, params),
+        jax.jit(learner.make_step(descent)),
     )
-    if config.optimiser == "adam":
-        descent = optax.adam(schedule)
-    else:
-        descent = optax.contrib.muon(schedule, adam_b2=0.99, muon_weight_dimension_numbers=_hidden)
-    return optax.chain(optax.clip_by_global_norm(1.0), descent)
+    with ExitStack() as stack:
+        run, signalled = None, lambda: False
+        if out is not None:
+            from ablrefl_jax.training.runs import open_for_training  # Orbax is slow to import
+
+            warm = params is not None
+            description = describe_run(learner, config.steps, state.params, warm, optimiser)
+            run = stack.enter_context(open_for_training(out, config, description, learner.problem))
+        blocks = Blocks(step, learner.batch_at, config.seed)
+        state = blocks.placed(_resumed(learner, config, step, state, run))
+        number, log = int(state.step), _Log(run)
+        if number:
+            finished = number == config.steps
+            note(
+                f"{out} is already trained."
+                if finished
+                else f"Resuming {out} from step {number:,}."
+            )
+        if out is not None:
+            signalled = stack.enter_context(deferring_signals())
+        bar = stack.enter_context(progress_bar("Training", config.steps, number))
+        stop = False
+        while number < config.steps and not stop:
+            state, block = blocks(state, min(config.steps, number + clock.affordable_steps()))
+            first, number = number + 1, number + len(block)
+            stop = on_any_process(clock.is_up(len(block)) | should_stop(state) | signalled())
+            log.add(state, block, is_last=stop or number == config.steps)
+            bar.advance(len(block), learner.summarise(log.smoothed))
+            if number % REPORT_EVERY == 0 and not bar.visible:
+                note(f"step {number:,}/{config.steps:,}  {learner.summarise(log.smoothed)}")
+            for each, metrics in enumerate(block, first):
+                report(each, metrics)
+        interrupted = on_any_process(signalled())
+    if interrupted and number < config.steps:  # another process got it, or its handler returned
+        raise KeyboardInterrupt(f"stopped and saved at step {number}")
+    return Trained(jax.device_get(state.params), number, log.history)
 
 
-def _hidden(params: Params) -> Any:
-    """Muon is for convolutions, and for square or wide layers; the others are left to Adam."""
+def _first_state(
+    learner: Learner, config: TrainConfig, optimiser: optax.GradientTransformation, params: Params
+) -> TrainState:
+    key = jax.random.key(config.seed)
+    if params is None:  # one program is much quicker than running each layer's operations in turn
+        return jax.jit(lambda key: init_train_state(learner.init(key), optimiser))(key)
+    like = jax.eval_shape(learner.init, key)
+    if (jax.tree.structure(params), shapes_of(params)) != (
+        jax.tree.structure(like),
+        shapes_of(like),
+    ):
+        raise InputError("these parameters are of another network; give the one that they are for")
+    params = jax.tree.map(lambda x, own: np.asarray(x, own.dtype), params, like)
+    return jax.jit(lambda params: init_train_state(params, optimiser))(params)
 
-    def choice(x: Any) -> Any:
-        hidden = x.ndim == 4 or (x.ndim == 2 and (len(x) == x.shape[1] or min(x.shape) >= 64))
-        inputs = tuple(range(x.ndim - 1))
-        return optax.contrib.MuonDimensionNumbers(inputs, x.ndim - 1) if hidden else None
 
-    return jax.tree.map(choice, params)
-
-
-def resumed(
+def _resumed(
+    learner: Learner,
     config: TrainConfig,
     step: TrainStep,
     state: TrainState,
-    batch_at: Callable[[int], PyTree],
     run: "WritableRun | None",
 ) -> TrainState:
     """The newest state of `run`, or else `state`. Every process gets that of the first."""
     with refusing_together():
         if run is not None and run.latest_step() is not None:
             state = run.restore(state)
-    if config.stages > 1:  # the step's own types, and empty rows, save a second compilation
+    if state.step < config.steps or jax.process_count() > 1:
+        # The step's own types, and empty rows, save a second compilation.
         empty = state._replace(carried=())
-        shapes = jax.eval_shape(step, empty, batch_at(1), jax.random.key(0))[0].carried
+        shapes = jax.eval_shape(step, empty, learner.batch_at(1), jax.random.key(0))[0].carried
         rows: Any = state.carried or tuple(np.zeros(x.shape) for x in shapes)
-        carried: Any = jax.tree.map(lambda x, like: x.astype(like.dtype), rows, shapes)
-        state = state._replace(carried=carried)
+        state = state._replace(carried=jax.tree.map(lambda x, y: x.astype(y.dtype), rows, shapes))
     if jax.process_count() == 1:
         return state
-    own = fingerprint((np.frombuffer(repr(config).encode(), np.uint8), batch_at(1)))
+    own = fingerprint((np.frombuffer(repr(config).encode(), np.uint8), learner.batch_at(1)))
     digests = multihost_utils.process_allgather(np.frombuffer(own.encode(), np.uint8))
     if (digests != digests[0]).any():
         raise InputError("the processes differ in their settings or data")
     return multihost_utils.broadcast_one_to_all(jax.device_get(state))
 
 
-def train_steps(
-    config: TrainConfig,
-    step: TrainStep,
-    state: TrainState,
-    batch_at: Callable[[int], PyTree],
-    run: "WritableRun | None" = None,
-    should_stop: Callable[[], bool] = lambda: False,
-) -> Iterator[tuple[TrainState, dict[str, Any]]]:
-    """Train from `state` to the last step, saving to `run` now and then.
+class _Clock:
+    """Shortens the blocks near a time limit, so that slow steps do not overrun it by twenty."""
 
-    Steps run in short blocks; each step yields its metrics, with the state at its block's end.
-    A step's batch and key follow from its number, so a resumed run takes the very same steps.
-    Once `should_stop()` is true, the loop saves and ends.
-    """
-    mesh = data_mesh()
-    everywhere = NamedSharding(mesh, PartitionSpec()) if mesh else None
-    steps = partial(_several_steps, jax.jit(step), config.seed)
-    advance = with_own_errors(jax.jit(steps, in_shardings=everywhere, out_shardings=everywhere))
-    # Restored and fresh states then share one compiled program.
-    state = jax.device_put(jax.device_get(state), everywhere or jax.local_devices()[0])
-    history = run.metrics() if run else []
-    started, last_save = time.monotonic() - (history[-1]["seconds"] if history else 0), -math.inf
-    recent, rows = [], []
-    number = int(state.step)
-    for batches, count in _blocks(batch_at, number, config.steps):
-        with postponing_errors():
-            state, metrics = advance(state, batches, count)
-        metrics, number = jax.device_get(metrics), number + count
-        block = [{name: each[i] for name, each in metrics.items()} for i in range(count)]
-        recent += block
-        last, due = number == config.steps, number % REPORT_EVERY == 0
-        stop = on_any_process(should_stop())
-        if stop or due or last:
-            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.params)):
-                raise InputError(f"training diverged by step {number}; lower the learning rate")
-            means = {name: float(np.mean([row[name] for row in recent])) for name in metrics}
-            now = time.monotonic()
-            rows.append({"step": number, "seconds": round(now - started, 2), **means})
-            recent = []
-            if run and (stop or last or now > last_save + SAVE_SECONDS):
-                run.save(state, rows)
-                rows, last_save = [], time.monotonic()
-        yield from ((state, each) for each in block)
-        if stop:
+    def __init__(self, limit: float | None) -> None:
+        self._last, self._step_seconds = time.monotonic(), math.inf
+        self._end = math.inf if limit is None else self._last + seconds(limit)
+
+    def affordable_steps(self) -> int:
+        if self._end == math.inf or jax.process_count() > 1:  # processes must take the same blocks
+            return REPORT_EVERY
+        return max(int((self._end - time.monotonic()) / self._step_seconds), 1)
+
+    def is_up(self, steps_done: int) -> bool:
+        before, self._last = self._last, time.monotonic()
+        self._step_seconds = (self._last - before) / steps_done
+        return self._last >= self._end
+
+
+class _Log:
+    """Averages the steps' metrics into rows, and saves them with a checkpoint now and then."""
+
+    def __init__(self, run: "WritableRun | None") -> None:
+        self.history = run.metrics() if run else []
+        self.smoothed: Row = {}
+        self._run, self._recent = run, list[Row]()
+        self._saved_rows, self._saved_at = len(self.history), -math.inf
+        self._began = time.monotonic() - (self.history[-1]["seconds"] if self.history else 0)
+
+    def add(self, state: TrainState, block: list[Row], is_last: bool) -> None:
+        self._recent += block
+        for metrics in block:
+            self.smoothed = {
+                k: 0.97 * self.smoothed.get(k, x) + 0.03 * x for k, x in metrics.items()
+            }
+        number, now = int(state.step), time.monotonic()
+        if number % REPORT_EVERY and not is_last:
             return
-
-
-def train_to_the_end(
-    config: TrainConfig,
-    step: TrainStep,
-    state: TrainState,
-    batch_at: Callable[[int], PyTree],
-    out: str | Path | None = None,
-    description: dict[str, Any] | None = None,
-    report: Callable[[int, dict[str, Any]], None] = lambda step, metrics: None,
-) -> Params:
-    """The loop for a caller in Python. With `out`, in a run folder for the data described.
-
-    There, Ctrl-C and SIGTERM save before they take effect.
-    """
-    opened: Any = nullcontext()
-    signals: Any = nullcontext(lambda: False)
-    if out is not None:
-        from ablrefl_jax.training.runs import open_for_training  # Orbax is slow to import
-
-        described = description or {"sha256": fingerprint(batch_at(1))}
-        opened, signals = open_for_training(out, config, described), deferring_signals()
-    with opened as run:
-        state = resumed(config, step, state, batch_at, run)
-        with signals as should_stop:
-            steps = train_steps(config, step, state, batch_at, run, should_stop)
-            for number, (following, metrics) in enumerate(steps, int(state.step) + 1):
-                state = following
-                report(number, metrics)
-    if state.step < config.steps:  # the signal came to another process, or its handler returned
-        raise KeyboardInterrupt(f"stopped and saved at step {state.step}")
-    return jax.device_get(state.params)
-
-
-def _blocks(
-    batch_at: Callable[[int], PyTree], done: int, last: int
-) -> Iterator[tuple[PyTree, int]]:
-    """Consecutive batches of one shape, stacked and padded to one length, and their count."""
-
-    def block_of(numbered: tuple[int, PyTree]) -> Any:
-        number, batch = numbered
-        return (number - 1) // _STEPS_A_CALL, [np.shape(x) for x in jax.tree.leaves(batch)]
-
-    numbered = ((number, batch_at(number)) for number in range(done + 1, last + 1))
-    for _, group in itertools.groupby(numbered, block_of):
-        batches = [batch for _, batch in group]
-        padded = batches + batches[-1:] * (_STEPS_A_CALL - len(batches))
-        yield jax.tree.map(lambda *each: np.stack(each), *padded), len(batches)
-
-
-def _several_steps(
-    step: TrainStep, seed: int, state: TrainState, batches: PyTree, count: Int[Array, ""]
-) -> tuple[TrainState, dict[str, Float[Array, "steps"]]]:
-    def one(state: TrainState, index: Any) -> Any:
-        batch = jax.tree.map(lambda x: x[index], batches)
-        return step(state, batch, jax.random.fold_in(jax.random.key(seed), state.step))
-
-    def record(index: Array, so_far: Any) -> Any:
-        state, metrics = one(so_far[0], index)
-        return state, {name: so_far[1][name].at[index].set(x) for name, x in metrics.items()}
-
-    empty = {name: jnp.zeros(_STEPS_A_CALL) for name in jax.eval_shape(one, state, 0)[1]}
-    return jax.lax.fori_loop(0, count, record, (state, empty))
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.params)):
+            raise InputError(f"training diverged by step {number}; lower the learning rate")
+        means = {name: float(np.mean([x[name] for x in self._recent])) for name in block[0]}
+        self.history.append({"step": number, "seconds": round(now - self._began, 2), **means})
+        self._recent = []
+        if self._run and (is_last or now > self._saved_at + SAVE_SECONDS):
+            self._run.save(state, self.history[self._saved_rows :])
+            self._saved_rows, self._saved_at = len(self.history), time.monotonic()

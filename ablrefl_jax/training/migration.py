@@ -3,11 +3,12 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import PyTree
 
-from ablrefl_jax.training.checkpoints import Arrays, Name, named_leaves
+from ablrefl_jax.training.checkpoints import Arrays, Name, is_key, named_leaves, without_keys
 
 
 def restored_part(arrays: Arrays, field: str, like: PyTree) -> PyTree | None:
@@ -16,11 +17,15 @@ def restored_part(arrays: Arrays, field: str, like: PyTree) -> PyTree | None:
     Optax adds and removes links of a chain, so an array's name is matched without its positions.
     """
     saved = {name[1:]: array for name, array in arrays.items() if name[0] == field}
-    wanted = named_leaves(like)
-    if _outline(saved) != _outline(wanted):
+    if _outline(saved) != _outline(named_leaves(without_keys(like))):
         return None
-    leaves = (x.astype(own.dtype) for x, own in zip(saved.values(), wanted.values(), strict=True))
-    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+    return jax.tree.map(_as, jax.tree.unflatten(jax.tree.structure(like), saved.values()), like)
+
+
+def _as(array: np.ndarray, like: Any) -> Any:
+    if is_key(like):
+        return jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(like))
+    return array.astype(like.dtype)
 
 
 def _outline(leaves: dict[Name, Any]) -> list[tuple[list[str], tuple[int, ...]]]:

@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,20 @@ from typing import Any
 import filelock
 import jax
 import numpy as np
+from flax.traverse_util import unflatten_dict
 
 from ablrefl_jax.errors import InputError
 from ablrefl_jax.formats.writing import UNFINISHED, atomic_path, local_path, write_whole
 from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.training.checkpoints import Arrays, Unreadable, read_checkpoint, write_checkpoint
+from ablrefl_jax.options import spelled
+from ablrefl_jax.training.archives import load_arrays, save_arrays
+from ablrefl_jax.training.checkpoints import (
+    Arrays,
+    Unreadable,
+    read_checkpoint,
+    without_keys,
+    write_checkpoint,
+)
 from ablrefl_jax.training.config import TrainConfig
 from ablrefl_jax.training.devices import refusing_together
 from ablrefl_jax.training.migration import at_step, restored_part
@@ -27,6 +36,7 @@ from ablrefl_jax.training.step import TrainState
 FORMAT_VERSION = 1
 
 _DESCRIPTION, _METRICS, _CHECKPOINTS, _LOCK = "run.json", "metrics.jsonl", "checkpoints", ".lock"
+_PROBLEM = "problem.npz"
 _log = logging.getLogger(__name__)
 
 
@@ -61,9 +71,17 @@ class Run:
         folders = (self.path / _CHECKPOINTS).glob("*")
         return max((int(x.name) for x in folders if x.name.isdecimal()), default=None)
 
-    def params(self, like: Params) -> Params:
-        """The newest parameters, whatever has become of the optimiser that made them."""
-        return self._params(self._newest(), like)
+    def params(self, like: Params = None) -> Params:
+        """The newest parameters, in the structure of `like`, or else as dictionaries and lists."""
+        arrays = self._newest()
+        if like is not None:
+            return self._params(arrays, like)
+        named = {name: x for name, x in arrays.items() if name[0] == "params"}
+        return _with_lists(unflatten_dict(named)["params"])
+
+    def problem(self) -> dict[str, Any]:
+        """What a `fit` has kept of its problem; nothing, for a task or a run of version 0.1."""
+        return load_arrays(self.path / _PROBLEM) if (self.path / _PROBLEM).exists() else {}
 
     def restore(self, fresh: TrainState) -> TrainState:
         """The newest saved state, in the structure and types of an untrained one."""
@@ -114,6 +132,14 @@ class Run:
             raise InputError(f"{self.path / _METRICS} is damaged: {error!r}") from error
 
 
+def _with_lists(tree: Any) -> Any:
+    """A checkpoint names the items of a list or tuple by their places."""
+    if not isinstance(tree, dict):
+        return tree
+    items = {name: _with_lists(x) for name, x in tree.items()}
+    return list(items.values()) if list(items) == list(map(str, range(len(items)))) else items
+
+
 class WritableRun(Run):
     """A run folder whose lock this process holds."""
 
@@ -122,7 +148,7 @@ class WritableRun(Run):
 
         A checkpoint takes its place only once it has been read back.
         """
-        state, folder = jax.device_get(state), self.path / _CHECKPOINTS
+        state, folder = jax.device_get(without_keys(state)), self.path / _CHECKPOINTS
         step, before = int(state.step), self.latest_step()
         if before is not None and before >= step:
             raise InputError(f"{self.path} already has a checkpoint at or after step {step}")
@@ -144,13 +170,13 @@ class WritableRun(Run):
 
 @contextmanager
 def open_for_training(
-    path: str | Path, config: TrainConfig, data: dict[str, Any]
+    path: str | Path, config: TrainConfig, data: dict[str, Any], problem: Mapping[str, Any]
 ) -> Iterator[WritableRun | None]:
     """Start a run in a new or empty folder, or reopen one with the same settings and data.
 
     `data` describes the examples, and identifies them by its "sha256". It may also name the
-    "settings" that apply, and hold "probes" of the caller's own parts. Of several processes the
-    first keeps the folder, and the others get None.
+    "settings" that apply and the optional parts that were "given", and hold "probes" of the
+    caller's own parts. Of several processes the first keeps the folder, and the others get None.
     """
     with ExitStack() as stack:
         with refusing_together():
@@ -159,6 +185,8 @@ def open_for_training(
                 if jax.process_index()
                 else stack.enter_context(_locked(local_path(path), config, data))
             )
+            if run and problem and not (run.path / _PROBLEM).exists():
+                save_arrays(run.path / _PROBLEM, problem)
         yield run
 
 
@@ -194,12 +222,15 @@ def _is_left_over(entry: Path) -> bool:
 
 def _refuse_changes(run: Run, config: TrainConfig, data: dict[str, Any]) -> None:
     changes = [
-        f"{name.replace('_', '-')} is {old} there, not {getattr(config, name)}"
+        f"{spelled(name)} is {old} there, not {getattr(config, name)}"
         for name, old in dataclasses.asdict(run.config).items()
         if old != getattr(config, name) and name in data.get("settings", [name])
     ]
     if not changes and run.data_digest != data["sha256"]:
         changes = [f"it was trained on other data ({run.data.get('source')})"]
+    was_given, given = set(run.data.get("given", [])), set(data.get("given", []))
+    changes += [f"it had its own {part}" for part in was_given - given]
+    changes += [f"it had no {part} of yours" for part in given - was_given]
     saved, probes = run.data.get("probes", {}), data.get("probes", {})
     changes = changes or [
         f"it was trained with another {part}"
@@ -211,5 +242,6 @@ def _refuse_changes(run: Run, config: TrainConfig, data: dict[str, Any]) -> None
     if changes:
         raise InputError(
             f"{run.path} holds a different run: {'; '.join(changes)}. "
-            "Repeat its settings to resume it, or choose another folder"
+            "Repeat its settings to resume it, or choose another folder. To train it for longer "
+            "in that one, give its parameters: --from, or params= in Python"
         )

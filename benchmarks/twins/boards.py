@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import ablrefl_jax as ar
-from ablrefl_jax.rules.graph import variable_adjacency
-from ablrefl_jax.rules.table import literal_table
+from ablrefl_jax.rules import literal_table, variable_adjacency
 from twins.common import RULED_OUT, Weights, dense
 
 CELLS, DIGITS, LITERALS, UNITS = 81, 9, 729, 243

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ablrefl_jax.graphs.node_sets import CONFLICT_COST
+from ablrefl_jax.graphs import CONFLICT_COST
 from twins.common import RULED_OUT, Weights, dense
 
 

@@ -13,8 +13,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 import ablrefl_jax as ar
-from ablrefl_jax.reflection.losses import masked_mean
-from ablrefl_jax.solvers.cnf import Clause, encode
+from ablrefl_jax.solvers.cnf import encode
 from baselines.common import Baseline
 from baselines.rrn import Logits, rrn
 
@@ -27,7 +26,7 @@ class ClauseLosses(NamedTuple):
     satisfied: Float[Array, ""]  # is 0, but its gradient holds the others' literals where they are
 
 
-def by_length(clauses: list[Clause]) -> list[Int[np.ndarray, "clauses length"]]:
+def by_length(clauses: list[tuple[int, ...]]) -> list[Int[np.ndarray, "clauses length"]]:
     return [np.array(list(same)) for _, same in itertools.groupby(sorted(clauses, key=len), len)]
 
 
@@ -46,9 +45,11 @@ def clause_losses(
         held = jnp.where(literals == 1, 1 - literals, literals).sum(-1)
         parts.append((jnp.prod(1 - literals, -1), is_unit, held))
     broken, is_unit, held = map(jnp.concatenate, zip(*parts, strict=True))
-    return ClauseLosses(
-        jnp.sum(broken * is_unit), masked_mean(broken, broken == 1), masked_mean(held, broken == 0)
+    unsatisfied, satisfied = (
+        jnp.where(among, x, 0).sum() / jnp.maximum(among.sum(), 1)
+        for x, among in ((broken, broken == 1), (held, broken == 0))
     )
+    return ClauseLosses(jnp.sum(broken * is_unit), unsatisfied, satisfied)
 
 
 def cl_ste(rules: ar.Rules, **architecture: int) -> Baseline:

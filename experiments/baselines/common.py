@@ -1,7 +1,7 @@
 """The form that every compared method takes, so that one loop trains them all."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -9,9 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.graphs.bodies import GatedGraphBody
-from ablrefl_jax.graphs.network import node_noise
-from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.graphs import GatedGraphBody, node_noise
+from ablrefl_jax.networks import Params
 
 
 class Baseline(NamedTuple):
@@ -24,20 +23,27 @@ class Baseline(NamedTuple):
     learning_rate: float
 
 
-def from_one_example(one: Baseline, in_turn: int) -> Baseline:
+def on_batch(function: Callable[..., Any], chunk_size: int) -> Callable[..., Any]:
+    """`function(params, example, key)` on each example of a batch, with a key for each."""
+
+    def mapped(params: Params, batch: ar.Batch | ar.Instance, key: PRNGKeyArray) -> Any:
+        keys = jax.random.split(key, len(jax.tree.leaves(batch)[0]))
+        return ar.over_examples(function, chunk_size, ar.data_mesh(), (params,))(batch, keys)
+
+    return mapped
+
+
+def batch_mean(loss: Callable[..., Any], chunk_size: int) -> Callable[..., Any]:
+    """The mean of one example's `loss`, and of any metrics with it."""
+    return lambda *arguments: jax.tree.map(jnp.mean, on_batch(loss, chunk_size)(*arguments))
+
+
+def from_one_example(one: Baseline, chunk_size: int) -> Baseline:
     """The method whose functions, written for a single example, are those of `one`."""
-
-    def mapped(function: Callable[..., Array]) -> Callable[..., Array]:
-        def on_batch(params: Params, batch: ar.Batch | ar.Instance, key: PRNGKeyArray) -> Array:
-            keys = jax.random.split(key, len(jax.tree.leaves(batch)[0]))
-            return ar.over_examples(function, in_turn, ar.data_mesh(), (params,))(batch, keys)
-
-        return on_batch
-
     return one._replace(
         init=lambda key, instances: one.init(key, jax.tree.map(lambda x: x[0], instances)),
-        loss=lambda *arguments: mapped(one.loss)(*arguments).mean(),
-        predict=mapped(one.predict),
+        loss=batch_mean(one.loss, chunk_size),
+        predict=on_batch(one.predict, chunk_size),
     )
 
 

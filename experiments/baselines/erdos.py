@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.graphs.node_sets import conflict_sum, is_clique, neighbour_sum
-from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.graphs import conflict_sum, is_clique, neighbour_sum
+from ablrefl_jax.networks import Params
 from baselines.common import Baseline, NodeReadout, from_one_example
 
 Chances = Float[Array, "nodes"]
@@ -55,4 +55,4 @@ def erdos(problem: str, width: int = 64, rounds: int = 16) -> Baseline:
         return derandomise(problem, graph, chances(params, graph, key))
 
     one = Baseline(lambda key, graph: network.init(key, graph, key), loss, predict, 16, 1e-3)
-    return from_one_example(one, in_turn=8)
+    return from_one_example(one, chunk_size=8)

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Int
 from pysat.solvers import Minisat22
 
-from ablrefl_jax.hardware import usable_cores
+import ablrefl_jax as ar
 
 
 def _clauses() -> list[tuple[int, ...]]:
@@ -55,7 +55,7 @@ def main() -> None:
     solve = minisat_renewed if "--renewed" in sys.argv[2:] else minisat_alone
     lines = np.frombuffer(Path(sys.argv[1]).read_bytes(), np.int8).reshape(-1, 82)
     parts = np.array_split(lines[:, :81] - ord("1"), -(-len(lines) // 5_000))
-    with multiprocessing.Pool(usable_cores()) as pool:
+    with multiprocessing.Pool(ar.usable_cores()) as pool:
         sys.stdout.writelines(pool.imap(partial(_as_json, solve), parts))
 
 

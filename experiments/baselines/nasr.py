@@ -4,6 +4,7 @@ It sees the network's output probabilities, and neither the images nor the netwo
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import flax.linen as nn
 import jax
@@ -13,17 +14,17 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.driver.batching import in_batches
-from ablrefl_jax.evaluation.detectors import Predictions, Scores
-from ablrefl_jax.formats.sudoku.reading import sudoku_units
-from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.data import batch_sampler
-from ablrefl_jax.training.loop import make_optimiser, train_to_the_end
-from ablrefl_jax.training.step import minimising
+from ablrefl_jax.evaluation import Predictions
+from ablrefl_jax.networks import Params
+from ablrefl_jax.training import batch_sampler
+from baselines.common import batch_mean
 
-_UNITS = np.stack([np.isin(np.arange(81), cells) for cells in sudoku_units(3).values()])
+Scores = Float[np.ndarray, "boards 81"]
+
+_ROWS, _COLUMNS = np.indices((9, 9)).reshape(2, 81)
+_UNITS = np.stack([_ROWS, _COLUMNS, _ROWS // 3 * 3 + _COLUMNS // 3, np.arange(81)], -1)
 # Whether two cells share a row, a column or a box, or are the same.
-_RELATIONS = np.stack([*(x.T @ x for x in _UNITS.reshape(3, 9, 81)), np.eye(81)], -1)
+_RELATIONS = np.float32(_UNITS[:, None] == _UNITS)
 
 
 class MaskPredictor(nn.Module):
@@ -61,29 +62,31 @@ def train_nasr(
     solutions: Int[np.ndarray, "boards 81"], steps: int
 ) -> Callable[[Predictions], Scores]:
     """The score of a trained predictor, for `by_score`."""
-    config = TrainConfig(task="nasr", steps=steps, batch_size=16, learning_rate=0.005)
-    model, optimiser = MaskPredictor(), make_optimiser(config)
+    config, model = ar.TrainConfig(steps=steps, batch_size=16, learning_rate=0.005), MaskPredictor()
 
-    def loss(params: dict, key: PRNGKeyArray, solution: Array) -> Array:
-        probabilities = corrupt(key, solution)
-        wrong = probabilities.argmax(-1) != solution
-        return optax.sigmoid_binary_cross_entropy(model.apply(params, probabilities), wrong).mean()
+    def init(key: PRNGKeyArray, *_: ar.Instance) -> Params:
+        return model.init(key, jnp.ones((81, 9)))
 
-    def mean_loss(params: dict, batch: ar.Batch, key: PRNGKeyArray) -> tuple[Array, dict]:
-        losses = ar.over_examples(loss, 0, ar.data_mesh(), (params,))
-        return losses(jax.random.split(key, len(batch.labels)), batch.labels).mean(), {}
+    def loss(params: Params, example: ar.Batch, key: PRNGKeyArray) -> tuple[Array, dict]:
+        probabilities = corrupt(key, example.labels)
+        wrong, scores = (
+            probabilities.argmax(-1) != example.labels,
+            model.apply(params, probabilities),
+        )
+        return optax.sigmoid_binary_cross_entropy(scores, wrong).mean(), {}
 
-    first = jax.jit(model.init)(jax.random.key(0), jnp.ones((81, 9)))
+    def apply(params: Params, board: ar.Instance, _: PRNGKeyArray) -> ar.Proposal:
+        return ar.Proposal(board.inputs, model.apply(params, jax.nn.softmax(board.inputs)))
+
     batch_at = batch_sampler(ar.Batch(ar.Instance(solutions), solutions), config.batch_size, 0)
-    step, state = minimising(mean_loss, optimiser), ar.init_train_state(first, optimiser)
-    params = train_to_the_end(config, step, state, batch_at)
-    predict = in_batches(lambda _, logits: model.apply(params, jax.nn.softmax(logits)))
+    learner = ar.Learner(init, partial(ar.make_step, batch_mean(loss, 0)), batch_at)
+    predict = partial(ar.propose, ar.Network(init, apply), ar.train(learner, config).params)
 
     def score(predictions: Predictions) -> Scores:
         scores, rows = np.zeros_like(predictions.doubts), predictions.flaggable.any(-1)
         if rows.any():
-            instances = ar.Instance(predictions.instances.givens[rows])
-            scores[rows] = predict(instances, predictions.proposal.logits[rows])
+            givens, logits = predictions.instances.givens[rows], predictions.proposal.logits[rows]
+            scores[rows] = predict(ar.Instance(givens, inputs=logits)).flag_logits
         return scores
 
     return score

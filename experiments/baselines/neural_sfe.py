@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.graphs.node_sets import is_clique
-from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.graphs import is_clique
+from ablrefl_jax.networks import Params
 from baselines.common import Baseline, NodeReadout, from_one_example
 
 Levels = Float[Array, "nodes"]  # from 0 to 1, and 0 on padding
@@ -76,4 +76,4 @@ def neural_sfe(problem: str, width: int = 64, rounds: int = 16) -> Baseline:
         return (jnp.argsort(orders[sizes.argmax()]) < sizes.max()).astype(jnp.int32)
 
     one = Baseline(lambda key, graph: network.init(key, graph, key), loss, predict, 16, 1e-3)
-    return from_one_example(one, in_turn=8)
+    return from_one_example(one, chunk_size=8)

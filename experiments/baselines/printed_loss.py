@@ -7,21 +7,21 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.proposal import Apply, Params
-from ablrefl_jax.training.step import Metrics
+from ablrefl_jax.networks import Params
+from baselines.common import batch_mean
 
 KEEP = 0.8
 
 
 def printed_loss(
-    rules: ar.Rules, apply: Apply, with_intuition: bool, in_turn: int
-) -> Callable[[Params, ar.Batch, PRNGKeyArray], tuple[Array, Metrics]]:
+    rules: ar.Rules, network: ar.Network, with_intuition: bool, chunk_size: int
+) -> Callable[[Params, ar.Batch, PRNGKeyArray], tuple[Array, dict]]:
     """One draw of the flags, and no baseline. The paper's score function is `with_intuition`."""
     knowledge = ar.make_knowledge_base(rules, bonus="no-duplicates")
 
-    def of_one(params: Params, example: ar.Batch, key: PRNGKeyArray) -> tuple[Array, Metrics]:
+    def of_one(params: Params, example: ar.Batch, key: PRNGKeyArray) -> tuple[Array, dict]:
         board, (noise_key, flag_key) = example.instances, jax.random.split(key)
-        proposal = apply(params, board, noise_key)
+        proposal = network.apply(params, board, noise_key)
         flags = ar.sample_flags(flag_key, proposal.flag_logits, board.open, samples=1)
         reward = ar.consistency_gain(knowledge, board, proposal.intuition, flags)
         consistency = ar.consistency_loss(proposal.flag_logits, flags, reward, board.open, False)
@@ -36,8 +36,4 @@ def printed_loss(
         flagged = jnp.mean(ar.reflect(proposal) & board.open)
         return labelled + consistency + size, {"flagged": flagged, "reward": reward[0]}
 
-    def loss(params: Params, batch: ar.Batch, key: PRNGKeyArray) -> tuple[Array, Metrics]:
-        each = ar.over_examples(of_one, in_turn, ar.data_mesh(), (params,))
-        return jax.tree.map(jnp.mean, each(batch, jax.random.split(key, len(batch.labels))))
-
-    return loss
+    return batch_mean(of_one, chunk_size)

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.rules.graph import variable_adjacency
+from ablrefl_jax.networks import Params
+from ablrefl_jax.rules import variable_adjacency
 from baselines.common import Baseline, from_one_example
 
 Logits = Float[Array, "rounds cells digits"]
@@ -84,4 +84,4 @@ def rrn(
     def init(key: PRNGKeyArray, board: ar.Instance) -> Params:
         return network.init(key, board.givens, peers)
 
-    return from_one_example(Baseline(init, loss, predict, 16, 2e-4), in_turn=1)
+    return from_one_example(Baseline(init, loss, predict, 16, 2e-4), chunk_size=1)

@@ -12,8 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 import ablrefl_jax as ar
-from ablrefl_jax.networks.images import SymbolReader
-from ablrefl_jax.networks.proposal import Params
+from ablrefl_jax.networks import Params
 from baselines.common import Baseline
 
 Vectors = Float[Array, "booleans batch rank"]
@@ -113,22 +112,22 @@ def satnet_layer(
 
 
 def satnet(rules: ar.Rules, clauses: int = 600, auxiliary: int = 300, sweeps: int = 40) -> Baseline:
-    """Boards with `features` are read from those images, by the library's reader."""
-    reader, rows = SymbolReader(rules.num_values), 1 + rules.domains.size + auxiliary
+    """Boards with `inputs` are read from those images, by the library's reader."""
+    reader, rows = ar.SymbolReader(rules.num_values), 1 + rules.domains.size + auxiliary
 
     def init(key: PRNGKeyArray, boards: ar.Instance) -> Params:
         own, other = jax.random.split(key)
         params = {
             "clauses": jax.random.normal(own, (rows, clauses)) / (2 * (rows + clauses)) ** 0.5
         }
-        if boards.features is not None:
-            params["reader"] = reader.init(other, boards.features[0])
+        if boards.inputs is not None:
+            params["reader"] = reader.init(other, boards.inputs[0])
         return params
 
     def probabilities(params: Params, boards: ar.Instance, key: PRNGKeyArray) -> Array:
         shown = jax.nn.one_hot(boards.givens, rules.num_values)
-        if boards.features is not None:
-            shown = jax.nn.softmax(reader.apply(params["reader"], boards.features)[0])
+        if boards.inputs is not None:
+            shown = jax.nn.softmax(reader.apply(params["reader"], boards.inputs)[0])
         known = jnp.repeat(~boards.open, rules.num_values, -1)
         found = satnet_layer(params["clauses"], shown.reshape(known.shape), known, key, sweeps)
         return found.reshape(shown.shape)

@@ -3,23 +3,19 @@
 import dataclasses
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from baselines.minisat import minisat_renewed
 from baselines.printed_loss import printed_loss
 
 import ablrefl_jax as ar
 from ablrefl_jax.arrays import take
-from ablrefl_jax.evaluation.evaluator import evaluate, standard_methods
-from ablrefl_jax.networks.proposal import Apply, Params
-from ablrefl_jax.tasks.defaults import in_turn
-from ablrefl_jax.tasks.sudoku import SOLVERS, as_batch, network_for
-from ablrefl_jax.tasks.task import Source
-from ablrefl_jax.tasks.trained import load_run
-from ablrefl_jax.training.step import minimising
+from ablrefl_jax.evaluation import standard_methods
+from ablrefl_jax.networks import Params
+from ablrefl_jax.tasks import BOARDS_A_CHUNK, Source, load_task, solver_for_task
 from paper.jobs import Result
 from paper.training import Probe, prepare, train_task
 
@@ -33,54 +29,60 @@ def puzzles(data: str, part: str) -> str:
 
 
 def first_boards(data: str, part: str, count: int) -> ar.Batch:
-    return as_batch(next(ar.read_sudoku(puzzles(data, part), count)))
+    givens, labels = next(ar.read_sudoku(puzzles(data, part), count))
+    return ar.Batch(ar.Instance(givens), labels)
 
 
-def make_probe(apply: Apply, test: ar.Batch) -> Probe:
+def make_probe(config: ar.TrainConfig, test: ar.Batch) -> Probe:
     """Of a few test boards: the shares right alone and after one call, and of the cells flagged."""
-    knowledge, (boards, labels) = ar.make_knowledge_base(RULES), take(test, slice(_PROBED))
+    boards, labels = take(test, slice(_PROBED))
 
-    def repair(board: ar.Instance, proposal: ar.Proposal) -> Any:
-        return ar.rectify(knowledge, board, proposal.intuition, ar.reflect(proposal), once=True)
-
-    @jax.jit
     def probe(params: Params) -> dict[str, Any]:
-        proposals = jax.lax.map(lambda board: apply(params, board, jax.random.key(0)), boards)
-        results = jax.vmap(repair)(boards._replace(features=None), proposals)
+        found = solver_for_task(config, params).solve(boards, repair=ar.one_call)
         return {
-            "alone": (proposals.intuition == labels).all(-1).mean(),
-            "accuracy": (results.solution == labels).all(-1).mean(),
-            "flagged": results.flagged.mean(),
+            "alone": (found.intuition == labels).all(-1).mean(),
+            "accuracy": (found.solution == labels).all(-1).mean(),
+            "flagged": found.flagged.mean(),
         }
 
     return probe
+
+
+def figures(solver: ar.ReflectiveSolver, source: Source, most: int | None = None) -> Result:
+    """As `ablrefl evaluate`, with the detectors at each C too."""
+    task = load_task(solver.config.task)
+    return task.evaluation(solver, source, most, lambda _: None).figures(KEEPS)
 
 
 def reflection(
     folder: Path, data: str, tested: int, epochs: float | None, loss: str, **settings: Any
 ) -> Result:
     """`loss` is "ours", "printed", or "flags": the printed one, scoring the flags alone."""
-    config, examples = prepare("sudoku", Source(puzzles(data, "train")), epochs, **settings)
-    apply = network_for(config, 9).apply
+    config, learner = prepare("sudoku", Source(puzzles(data, "train")), epochs, **settings)
     if loss != "ours":
-        own = printed_loss(RULES, apply, loss == "printed", in_turn(config))
-        examples = examples._replace(make_step=lambda optimiser: minimising(own, optimiser))
-    probe = make_probe(apply, first_boards(data, "test", tested))
-    trained, record = train_task(folder, config, examples, probe)
-    return record | trained.trial(Source(puzzles(data, "test")), most=tested).measure(KEEPS)
+        network = solver_for_task(config, None).network
+        own = printed_loss(RULES, network, loss == "printed", BOARDS_A_CHUNK[config.body])
+        make_step = partial(ar.make_step, own)
+        learner = ar.Learner(learner.init, make_step, learner.batch_at, learner.description)
+    probe = make_probe(config, first_boards(data, "test", tested))
+    solver, record = train_task(folder, config, learner, probe)
+    return record | figures(solver, Source(puzzles(data, "test")), tested)
+
+
+def _timed_methods(pipeline: Any) -> dict[str, Any]:
+    methods = standard_methods(pipeline, KEEPS).items()
+    return {x: row for x, row in methods if x in ("solver", "once") or "Reflection at" in x}
 
 
 def timing(folder: Path, data: str, tested: int, run: str, solvers: Sequence[str]) -> Result:
     """Seconds for `tested` boards, as the mean of a few passes."""
-    config, params, _ = load_run(folder.parent / run / "run")
+    trained = ar.load(folder.parent / run / "run").with_options(time_limit=None, propagation=False)
     boards, rows = first_boards(data, "test", tested), {}
     for solver in solvers:
-        knowledge = ar.make_knowledge_base(RULES, SOLVERS[solver](RULES), propagate=False)
-        methods = standard_methods(RULES, knowledge, KEEPS).items()
-        chosen = {x: row for x, row in methods if x in ("solver", "once") or "Reflection at" in x}
-        apply, passes = network_for(config, 9).apply, [boards] * _REPEATS
-        report = evaluate(RULES, knowledge, apply, params, passes, methods=chosen)["methods"]
-        for name, row in report.items():
+        report = ar.evaluate(
+            trained.with_options(solver=solver), [boards] * _REPEATS, _timed_methods
+        )
+        for name, row in report["methods"].items():
             seconds = {x: row[x] / _REPEATS for x in ("network_seconds", "solver_seconds")}
             rows[f"{solver} {name}"] = row | seconds
     started = time.perf_counter()
@@ -91,4 +93,4 @@ def timing(folder: Path, data: str, tested: int, run: str, solvers: Sequence[str
         "accuracy": float(np.mean((found[0] == boards.labels).all(-1))),
         "flagged": float(np.mean(boards.instances.open)),
     }
-    return {"config": dataclasses.asdict(config), "instances": tested, "methods": rows}
+    return {"config": dataclasses.asdict(trained.config), "instances": tested, "methods": rows}

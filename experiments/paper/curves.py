@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from ablrefl_jax.formats.writing import atomic_path
+from ablrefl_jax.formats import atomic_path
 from paper.jobs import Job
 from paper.plan import BODY_NAMES, RIVAL_NAMES, Plan
 from paper.tables import CUT_SHORT, Load

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ablrefl_jax.errors import InputError
+import ablrefl_jax as ar
 from paper.jobs import Job
 
 _ABLSIM_FILES = ("mnist", "addition", "hwf", "bhmsds-symbols.tar.gz", "cifar10-train.bin.gz")
@@ -14,7 +14,7 @@ _ABLSIM_FILES = ("mnist", "addition", "hwf", "bhmsds-symbols.tar.gz", "cifar10-t
 def check_inputs(jobs: list[Job], data: Path) -> None:
     lacking = dict.fromkeys(each for job in jobs for each in _lacking(job, data))
     if lacking:
-        raise InputError(f"these parts need {'; '.join(lacking)}. See docs/reproducing.md")
+        raise ar.InputError(f"these parts need {'; '.join(lacking)}. See docs/reproducing.md")
 
 
 def _lacking(job: Job, data: Path) -> Iterator[str]:

@@ -9,6 +9,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -16,9 +17,8 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ablrefl_jax.cli.interrupts import exit_on_interrupt
-from ablrefl_jax.errors import InputError
-from ablrefl_jax.formats.writing import write_whole
+import ablrefl_jax as ar
+from ablrefl_jax.formats import write_whole
 
 Result = dict[str, Any]
 
@@ -41,9 +41,9 @@ def load_result(jobs_folder: Path, job: Job) -> Result | None:
         saved = json.loads(path.read_bytes())
         settings, result = saved["settings"], saved["result"] | {"made_on": saved["made_on"]}
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged; delete it to measure that again") from None
+        raise ar.InputError(f"{path} is damaged; delete it to measure that again") from None
     if settings != json.loads(json.dumps(job.settings)):
-        raise InputError(f"{path} is from other settings or data; choose another --out")
+        raise ar.InputError(f"{path} is from other settings or data; choose another --out")
     return result
 
 
@@ -73,12 +73,14 @@ def _run_together(jobs_folder: Path, jobs: list[Job], workers: int, pinned: bool
 
 
 def _start_worker(cores: Any) -> None:
-    exit_on_interrupt()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # JAX's callbacks would swallow an exception
     if (core := cores.get()) is not None:
         os.sched_setaffinity(0, {core})
     # Only now, as JAX sizes its threads by the cores that it finds.
-    importlib.import_module("ablrefl_jax.training.devices").use_all_cores()
-    importlib.import_module("ablrefl_jax.cli.startup").cache_compilations()
+    from ablrefl_jax.cli import cache_compilations
+
+    ar.use_all_cores()
+    cache_compilations()
 
 
 def run_job(jobs_folder: Path, job: Job) -> None:
@@ -101,8 +103,6 @@ def run_job(jobs_folder: Path, job: Job) -> None:
 def _made_on() -> dict[str, Any]:
     import jax
 
-    from ablrefl_jax.hardware import usable_cores
-
     info, root = Path("/proc/cpuinfo"), Path(__file__).parents[2]
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     describe = ["git", "-C", root, "describe", "--always", "--dirty"]
@@ -111,7 +111,7 @@ def _made_on() -> dict[str, Any]:
         "date": datetime.date.today().isoformat(),
         "commit": asked.stdout.strip() if asked and (root / ".git").exists() else None,
         "processor": named[1] if named else platform.processor(),
-        "cores": usable_cores(),
+        "cores": ar.usable_cores(),
         "devices": [device.device_kind for device in jax.devices()],
         "python": platform.python_version(),
         **{name: importlib.metadata.version(name) for name in _PACKAGES},

@@ -9,8 +9,7 @@ from mixed_images import write_idx
 from PIL import Image, ImageDraw, ImageFont
 
 import ablrefl_jax as ar
-from ablrefl_jax.formats.images.glyphs import as_glyph
-from ablrefl_jax.formats.writing import atomic_path
+from ablrefl_jax.formats import as_glyph, atomic_path
 
 _BOARDS, _GRAPHS, _NODES = 16, 20, 10
 

@@ -16,19 +16,20 @@ from baselines.satnet import satnet
 
 import ablrefl_jax as ar
 from ablrefl_jax.arrays import fingerprint, take
-from ablrefl_jax.formats.images.idx import read_mnist
-from ablrefl_jax.formats.sudoku.reading import Puzzles
-from ablrefl_jax.graphs.algorithms import greedy
-from ablrefl_jax.graphs.data import graph_sampler, split
-from ablrefl_jax.graphs.evaluation import valid_size
-from ablrefl_jax.graphs.generated import generate_graphs
-from ablrefl_jax.graphs.labels import best_sets, digest
-from ablrefl_jax.graphs.padding import SMALLEST
-from ablrefl_jax.networks.proposal import Params
-from ablrefl_jax.tasks.task import TEST_SEED, TrainingData
-from ablrefl_jax.tasks.visual.boards import draw_boards
-from ablrefl_jax.tasks.visual.task import TRAINING_BOARDS
-from ablrefl_jax.training.data import step_generator
+from ablrefl_jax.graphs import (
+    SMALLEST,
+    best_sets,
+    digest,
+    generate_graphs,
+    graph_sampler,
+    greedy,
+    is_valid,
+    split,
+)
+from ablrefl_jax.networks import Params
+from ablrefl_jax.tasks import TEST_SEED
+from ablrefl_jax.tasks.visual import TRAINING_BOARDS, draw_boards
+from ablrefl_jax.training import batch_sampler
 from paper.boards import puzzles
 from paper.graphs import tu_set
 from paper.jobs import Result
@@ -38,7 +39,7 @@ from paper.visual import source
 _METHODS = {"rrn": rrn, "cl-ste": cl_ste, "satnet": satnet, "erdos": erdos, "sfe": neural_sfe}
 _BOARDS, _BOARDS_A_CALL, _SMALL_GRAPHS = 20_000, 25, 4_000
 
-Pick = Callable[[np.ndarray], ar.Batch]
+Show = Callable[[ar.Batch], ar.Batch]
 
 
 def _make(method: str, problem: Any, changes: dict[str, Any]) -> Baseline:
@@ -52,20 +53,21 @@ def _predictor(baseline: Baseline) -> Callable[[Params, ar.Instance], Any]:
     return jax.jit(lambda params, instances: baseline.predict(params, instances, jax.random.key(0)))
 
 
-def _boards(data: str, box: int, visual: bool, count: int, seed: int) -> tuple[Puzzles, Pick]:
-    """Kaggle's puzzles, or generated 4×4 ones; and a batch of them by their rows."""
+def _boards(data: str, box: int, visual: bool, count: int, seed: int) -> tuple[ar.Batch, Show]:
+    """Kaggle's puzzles, or generated 4×4 ones; and what puts in the images that they index."""
     test = seed == TEST_SEED
     if box == 3:
         found = next(ar.read_sudoku(puzzles(data, "test" if test else "train"), count))
     else:
         found = ar.generate_sudoku(count, seed, box)
-    drawn = visual and draw_boards(found, read_mnist(source(data, "").data, test), seed)
+    drawn = draw_boards(found, ar.read_mnist(source(data, "").data, test), seed) if visual else None
 
-    def pick(rows: np.ndarray) -> ar.Batch:
-        images = drawn.batch(rows).instances.features if visual else None
-        return ar.Batch(ar.Instance(np.int32(found.givens[rows]), images), found.labels[rows])
+    def show(batch: ar.Batch) -> ar.Batch:
+        boards = batch.instances
+        images = drawn and drawn.images[boards.inputs]
+        return batch._replace(instances=ar.Instance(np.int32(boards.givens), inputs=images))
 
-    return found, pick
+    return ar.Batch(ar.Instance(found.givens, inputs=drawn and drawn.cells), found.labels), show
 
 
 def on_boards(
@@ -81,31 +83,30 @@ def on_boards(
     changes: dict[str, Any],
 ) -> Result:
     baseline = _make(method, ar.sudoku_rules(box), changes)
-    train, pick = _boards(data, box, visual, TRAINING_BOARDS if visual else _BOARDS, seed)
-    test, pick_test = _boards(data, box, visual, tested, TEST_SEED)
-    predict = _predictor(baseline)
-
-    def batch_at(step: int) -> ar.Batch:
-        generator = step_generator(seed, step)
-        return pick(generator.integers(len(train.labels), size=baseline.batch_size))
+    train, show = _boards(data, box, visual, TRAINING_BOARDS if visual else _BOARDS, seed)
+    test, show_test = _boards(data, box, visual, tested, TEST_SEED)
+    predict, draw = _predictor(baseline), batch_sampler(train, baseline.batch_size, seed)
 
     def measure(params: Params, count: int = 250 if minutes is None else 50) -> dict[str, float]:
-        givens, labels = take(test, slice(count))
+        boards, labels = take(test, slice(count))
         size = _BOARDS_A_CALL * (1 if jax.default_backend() == "cpu" else 10)
         calls = np.resize(np.arange(len(labels)), (-(-len(labels) // size), size))
-        params, batches = jax.device_put((params, [pick_test(rows).instances for rows in calls]))
+        batches = [show_test(take(test, rows)).instances for rows in calls]
+        params, batches = jax.device_put((params, batches))
         started = time.perf_counter()
         found = np.concatenate([predict(params, batch) for batch in batches])
         right = found[: len(labels)] == labels
         return {
             "accuracy": float(right.all(-1).mean()),
-            "blanks": float(right[givens == ar.BLANK].mean()),
+            "blanks": float(right[boards.givens == ar.BLANK].mean()),
             "network_seconds": time.perf_counter() - started,
         }
 
-    about = {"source": "boards", "examples": len(train.labels), "sha256": fingerprint(train)}
-    examples = TrainingData(about, batch_at, None)
-    first, last, record = train_baseline(folder, baseline, examples, seed, epochs, minutes, measure)
+    sha256 = fingerprint((train.instances.givens, train.labels))
+    about = {"source": "boards", "examples": len(train.labels), "sha256": sha256}
+    first, last, record = train_baseline(
+        folder, baseline, lambda step: show(draw(step)), about, seed, epochs, minutes, measure
+    )
     rows = {"untrained": measure(first), "network": measure(last, tested)}
     return record | {"instances": len(test.labels), "methods": rows}
 
@@ -129,17 +130,17 @@ def on_graphs(
         every = list(ar.read_graphs(tu_set(data, name)))
     train, test = split(every, seed)
     about = {"source": name or "generated", "examples": len(train), "sha256": digest(every)}
-    examples = TrainingData(about, graph_sampler(train, [], baseline.batch_size, seed), None)
-    first, last, record = train_baseline(folder, baseline, examples, seed, epochs, minutes)
+    batch_at = graph_sampler(train, [], baseline.batch_size, seed)
+    first, last, record = train_baseline(folder, baseline, batch_at, about, seed, epochs, minutes)
     predict = _predictor(baseline)
     bounds = [label.bound for label in best_sets(problem, test)]
     batches = [take(ar.pad_graph(graph), None) for graph in test]
 
     def ratio(sets: list[np.ndarray]) -> dict[str, float]:
-        sizes = [
-            valid_size(problem, graph, chosen[: len(graph.names)] == 1) or 0
-            for graph, chosen in zip(test, sets, strict=True)
-        ]
+        chosen = (
+            (x.adjacency, own[: len(x.names)] == 1) for x, own in zip(test, sets, strict=True)
+        )
+        sizes = [nodes.sum() * is_valid(problem, graph, nodes) for graph, nodes in chosen]
         return {"ratio": float(np.mean(np.divide(sizes, bounds)))}
 
     rows = {

@@ -8,15 +8,10 @@ from baselines.nasr import train_nasr
 
 import ablrefl_jax as ar
 from ablrefl_jax.arrays import take
-from ablrefl_jax.evaluation.detectors import by_score, by_search
-from ablrefl_jax.evaluation.evaluator import evaluate, with_detector
-from ablrefl_jax.reflection.solving import make_rectifier
-from ablrefl_jax.tasks.task import Source
-from ablrefl_jax.tasks.trained import load_run, load_trained
-from ablrefl_jax.tasks.visual.controls import visual_methods
-from ablrefl_jax.tasks.visual.learning import network_for
-from ablrefl_jax.tasks.visual.task import held_out_boards
-from paper.boards import KEEPS, RULES, first_boards, make_probe, puzzles
+from ablrefl_jax.evaluation import by_score, by_search, with_detector
+from ablrefl_jax.tasks import Source
+from ablrefl_jax.tasks.visual import held_out_boards, visual_methods
+from paper.boards import RULES, figures, first_boards, make_probe, puzzles
 from paper.jobs import Result
 from paper.sizes import Size
 from paper.training import prepare, train_task
@@ -29,21 +24,20 @@ def source(data: str, part: str) -> Source:
 def reflection(
     folder: Path, data: str, epochs: float | None, seconds: float, **settings: Any
 ) -> Result:
-    config, examples = prepare("visual-sudoku", source(data, "train"), epochs, **settings)
-    probe = make_probe(network_for(RULES, config).apply, held_out_boards(source(data, "test")))
-    trained, record = train_task(folder, config, examples, probe)
-    return record | trained.trial(source(data, "test"), time_limit=seconds).measure(KEEPS)
+    config, learner = prepare("visual-sudoku", source(data, "train"), epochs, **settings)
+    probe = make_probe(config, held_out_boards(source(data, "test")))
+    solver, record = train_task(folder, config, learner, probe)
+    return record | figures(solver.with_options(time_limit=seconds), source(data, "test"))
 
 
 def shipped(folder: Path, data: str) -> Result:
     """The weights in the package, on boards whose blanks are zeros and on those with empty ones."""
-    (config, params, _), rows = load_trained("visual-sudoku"), {}
-    knowledge, apply = ar.make_knowledge_base(RULES), network_for(RULES, config).apply
-    every = visual_methods(RULES, knowledge, params, 10.0)
+    solver, rows = ar.load("visual-sudoku"), {}
+    every = visual_methods(solver, solver.pipeline())
     methods = {name: every[name] for name in ("once", "default")}
     for blanks in ("zeros", "empty"):
         boards = held_out_boards(source(data, "test"), blanks == "empty")
-        report = evaluate(RULES, knowledge, apply, params, [boards], methods=methods)["methods"]
+        report = ar.evaluate(solver, boards, lambda _: methods)["methods"]
         rows |= {f"{blanks} {name}": row for name, row in report.items()}
     return {"methods": rows}
 
@@ -59,13 +53,11 @@ def detectors(
         "nasr at 0.8": by_score(nasr, 0.8),
         "search at 0.6": by_search(RULES, knowledge, 0.6, queries),
     }
-    once = make_rectifier(knowledge, once=True)
-    methods = {name: with_detector(name, detect, once) for name, detect in chosen.items()}
+    methods = {name: with_detector(name, detect, knowledge) for name, detect in chosen.items()}
     is_brief = steps < Size.nasr_steps or queries < Size.queries
     boards, reports = take(held_out_boards(source(data, "test")), slice(tested)), []
     for run in runs:
-        config, params, _ = load_run(folder.parent / run / "run")
-        apply = network_for(RULES, config).apply
-        report = evaluate(RULES, knowledge, apply, params, [boards], methods=methods)
-        reports.append(report | {"seed": config.seed, "cut_short": is_brief})
+        solver = ar.load(folder.parent / run / "run")
+        report = ar.evaluate(solver, boards, lambda _: methods)
+        reports.append(report | {"seed": solver.config.seed, "cut_short": is_brief})
     return {"each": reports}

@@ -21,6 +21,7 @@ _MARKERS = "*sD^vPX<>"
 # A metric's title, and whether it is a share.
 _CURVES = {
     "labelled_loss": ("Labelled loss", False),
+    "reading_loss": ("Loss of the reading", False),
     "unlabelled_loss": ("Loss without labels", False),
     "contrastive_loss": ("Contrastive loss", False),
     "loss": ("Loss", False),
@@ -106,13 +107,12 @@ def against_flags(methods: dict[str, Row]) -> Chart:
 
 
 @matplotlib.rc_context(_STYLE)
-def time_split(methods: dict[str, Row], undivided: Sequence[str]) -> Chart:
-    """The methods named `undivided` do not time their network apart."""
+def time_split(methods: dict[str, Row]) -> Chart:
     rows = [row for row in methods.values() if "keep" not in row][::-1]
     network = np.array([row["network_seconds"] or 0 for row in rows])
     whole = np.array([row.get("seconds", 0) for row in rows])
     whole = np.maximum(whole, network + [row.get("solver_seconds", 0) for row in rows])
-    mixed = np.isin([row["title"] for row in rows], [methods[x]["title"] for x in undivided])
+    mixed = np.array(["undivided" in row for row in rows])
     parts = {
         "network": (network, _NETWORK),
         "solver or search": ((whole - network) * ~mixed, _SOLVER),

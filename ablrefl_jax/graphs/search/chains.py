@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, UInt32
+from jaxtyping import Bool, Int, PRNGKeyArray, UInt32
+
+from ablrefl_jax.arrays import Array
 
 _INDEX_BITS = 12
 MAX_NODES = 2**_INDEX_BITS

@@ -3,8 +3,9 @@
 import jax
 import jax.numpy as jnp
 import jraph
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Int, PRNGKeyArray
 
+from ablrefl_jax.arrays import Array
 from ablrefl_jax.rules.types import Mask
 
 

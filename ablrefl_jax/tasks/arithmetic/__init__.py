@@ -1,1 +1,5 @@
 """Arithmetic in images, learned from results alone: addition, formulas and equations."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,16 +15,17 @@ from ablrefl_jax.formats.expressions import Written, read_expressions
 from ablrefl_jax.formats.images.glyphs import Labelled
 from ablrefl_jax.formats.images.symbol_sets import OTHER, read_symbols
 from ablrefl_jax.formats.lines import display_name
-from ablrefl_jax.tasks.arithmetic.knowledge import DIGITS, PROBLEMS
-from ablrefl_jax.tasks.arithmetic.perception import cached_features
+from ablrefl_jax.progress import Progress, ignore
+from ablrefl_jax.tasks.arithmetic.knowledge import DIGITS, PROBLEMS, is_sound
+from ablrefl_jax.tasks.arithmetic.perception import as_instance, cached_features
 from ablrefl_jax.tasks.arithmetic.signs import draw_signs
-from ablrefl_jax.tasks.task import TEST_SEED, Progress, Source
+from ablrefl_jax.tasks.defaults import Source
+from ablrefl_jax.tasks.task import TEST_SEED
 from ablrefl_jax.training.config import TrainConfig
-from ablrefl_jax.training.data import draw_images
+from ablrefl_jax.training.data import Batch, draw_images
 
 _log = logging.getLogger(__name__)
 
-_GENERATED = {"addition": (30_000, 5_000), "formula": (20_000, 2_000), "equation": (20_000, 2_000)}
 _DRAWN_SIGNS = {"cnn": 1_500, "dinov2": 150}
 
 
@@ -39,14 +40,13 @@ class Examples(NamedTuple):
     def lengths(self) -> Int[np.ndarray, "examples"]:
         return (self.symbols != BLANK).sum(-1, dtype=np.int32)
 
-    def first(self, count: int | None) -> "Examples":
-        return self._replace(
-            images=self.images[:count], symbols=self.symbols[:count], results=self.results[:count]
-        )
+    def batch(self, rows: Any) -> Batch:
+        symbols = self.symbols[rows]
+        return Batch(as_instance(self.inputs[self.images[rows]], symbols != BLANK), symbols)
 
 
 def compose(
-    config: TrainConfig, source: Source, test: bool, advance: Progress = lambda _: None
+    config: TrainConfig, source: Source, test: bool, progress: Progress = ignore
 ) -> Examples:
     """The training examples, or the test examples, which are the same for every run."""
     problem, name = PROBLEMS[config.task], source.data or "MNIST"
@@ -55,11 +55,8 @@ def compose(
     if pool.images.ndim == 4 and config.body != "dinov2":
         raise InputError(f"{name} holds photographs, which need --body dinov2")
     if source.examples is None:
-        digits = [x for x in range(10) if x in pool.symbols] if config.task == "formula" else None
-        texts = (
-            _generate(config.task, digits or range(10), generator)
-            for _ in range(_GENERATED[config.task][test])
-        )
+        digits = [x for x in range(10) if x in pool.symbols] or range(10)
+        texts = (problem.generate(digits, generator) for _ in range(problem.generated[test]))
         written = [Written("a generated example", text) for text in texts]
     else:
         written = read_expressions(source.examples)
@@ -87,7 +84,7 @@ def compose(
     for target, (_, each) in zip(images, kept, strict=True):
         target[: len(each.images)] = each.images
     frozen = config.body == "dinov2"
-    inputs = [cached_features(x.images, advance) if frozen else x.images for x in parts]
+    inputs = [cached_features(x.images, progress) if frozen else x.images for x in parts]
     results = [problem.result_of(row) for row, _ in kept]
     others = np.flatnonzero(pool.symbols == len(problem.alphabet))
     return Examples(np.concatenate(inputs), images, symbols, results, others)
@@ -100,8 +97,10 @@ def abducer_for(task: str, examples: Examples) -> Abducer:
 
 @functools.lru_cache(1)  # its tables take seconds to make
 def _abducer(task: str, digits: tuple[int, ...]) -> Abducer:
-    alphabet, result_of, forms, _ = PROBLEMS[task]
-    return Abducer(result_of, len(alphabet), functools.partial(forms, digits))
+    problem = PROBLEMS[task]
+    return Abducer(
+        problem.result_of, len(problem.alphabet), functools.partial(problem.forms, digits)
+    )
 
 
 def _drawn(config: TrainConfig, symbol: int, test: bool) -> Labelled:
@@ -111,41 +110,25 @@ def _drawn(config: TrainConfig, symbol: int, test: bool) -> Labelled:
     return Labelled(draw_signs(sign, count, generator), np.full(count, symbol))
 
 
-def _generate(task: str, digits: Any, generator: np.random.Generator) -> str:
-    if task == "addition":
-        return "{}+{}".format(*generator.integers(10, size=2))
-    if task == "equation":
-        # Half have terms of one digit, which few equations can explain.
-        a, b = generator.integers(np.where(generator.random(2) < 0.3, 50, 10))
-        return f"{a}+{b}={a + b}"
-    numbers = generator.choice([1, 2, 3, 4], p=[0.1, 0.1, 0.2, 0.6])  # as in HWF
-    while True:
-        terms = generator.integers([len(digits), 4], size=(numbers, 2)).tolist()
-        text = "".join(f"{digits[digit]}{'+-*/'[sign]}" for digit, sign in terms)[:-1]
-        if "/0" not in text:
-            return text
-
-
 def _symbols_of(task: str, written: Written, pool: Labelled) -> tuple[int, ...]:
     problem, text = PROBLEMS[task], written.text
     if written.images:
-        if task != "addition":
+        if not problem.unwritten:
             raise ValueError(f"{written.place}: pairs of images are for addition, not {task}")
         shown = tuple(int(pool.symbols[x]) for x in written.images if x < len(pool.symbols))
-        if len(shown) < 2 or sum(shown) != int(text):
+        if len(shown) < 2 or problem.result_of(shown) != int(text):
             raise ValueError(f"{written.place}: the images named do not add up to {text} here")
         return shown
-    if task == "addition":
-        text = text[::2] if text[1:2] == "+" and len(text) == 3 else ""
-    symbols = tuple(problem.alphabet.find(character) for character in text)
+    parts = text.split(problem.unwritten) if problem.unwritten else text
+    symbols = tuple(problem.alphabet.find(x) if len(x) == 1 else -1 for x in parts)
     forms = (
         problem.forms(range(len(DIGITS)), len(symbols)) if len(symbols) in problem.lengths else []
     )
     if not any(all(x in own for x, own in zip(symbols, form, strict=True)) for form in forms):
-        like = {"addition": "3+4", "formula": "3+4*5, in single digits", "equation": "7+15=22"}
-        raise ValueError(f"{written.place}: {written.text[:40]!r} is not like {like[task]}")
-    if task == "formula" and "/0" in text:
-        raise ValueError(f"{written.place}: {text} divides by zero")
-    if task == "equation" and not problem.result_of(symbols):
-        raise ValueError(f"{written.place}: {text} is false, or has a leading zero")
+        raise ValueError(f"{written.place}: {text[:40]!r} is not like {problem.example}")
+    try:
+        if not is_sound(problem.result_of(symbols)):
+            raise ValueError(f"{written.place}: {text} is false, or has a leading zero")
+    except ZeroDivisionError:
+        raise ValueError(f"{written.place}: {text} divides by zero") from None
     return symbols

@@ -1,10 +1,12 @@
-"""The three knowledge bases. A digit's symbol is its value, and the signs follow."""
+"""The three problems. A digit's symbol is its value, and the signs follow."""
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
+
+import numpy as np
 
 from ablrefl_jax.ablsim.candidates import Form, ResultOf, Symbols
 
@@ -68,15 +70,62 @@ def _equation_forms(digits: Sequence[int], length: int) -> list[Form]:
     ]
 
 
+def _random_sum(digits: Sequence[int], generator: np.random.Generator) -> str:
+    return "{}+{}".format(*generator.integers(10, size=2))
+
+
+def _random_formula(digits: Sequence[int], generator: np.random.Generator) -> str:
+    numbers = generator.choice([1, 2, 3, 4], p=[0.1, 0.1, 0.2, 0.6])  # as in HWF
+    while True:
+        terms = generator.integers([len(digits), 4], size=(numbers, 2)).tolist()
+        text = "".join(f"{digits[digit]}{'+-*/'[sign]}" for digit, sign in terms)[:-1]
+        if "/0" not in text:
+            return text
+
+
+def _random_equation(digits: Sequence[int], generator: np.random.Generator) -> str:
+    # Half have terms of one digit, which few equations can explain.
+    a, b = generator.integers(np.where(generator.random(2) < 0.3, 50, 10))
+    return f"{a}+{b}={a + b}"
+
+
+def is_sound(result: Hashable) -> bool:
+    return result is not None and result is not False
+
+
 class Problem(NamedTuple):
     alphabet: str
     result_of: ResultOf
     forms: Callable[[Sequence[int], int], list[Form]]  # given the digits in use, and a length
     lengths: range
+    generate: Callable[[Sequence[int], np.random.Generator], str]
+    example: str
+    generated: tuple[int, int] = (20_000, 2_000)  # to train on, and to test
+    unwritten: str = ""  # the sign between the symbols, of which there is no image
+    fault: str = "has no value"
+    prefers_forms: bool = False  # over a likelier reading: a slash and a slanting 1 look alike
 
 
 PROBLEMS = {
-    "addition": Problem(DIGITS, sum, _addition_forms, range(2, 3)),
-    "formula": Problem(DIGITS + "+-*/", formula_value, _formula_forms, range(1, 32)),
-    "equation": Problem(DIGITS + "+=", equation_holds, _equation_forms, range(5, 32)),
+    "addition": Problem(
+        DIGITS, sum, _addition_forms, range(2, 3), _random_sum, "3+4", (30_000, 5_000), "+"
+    ),
+    "formula": Problem(
+        DIGITS + "+-*/",
+        formula_value,
+        _formula_forms,
+        range(1, 32),
+        _random_formula,
+        "3+4*5, in single digits",
+        prefers_forms=True,
+    ),
+    "equation": Problem(
+        DIGITS + "+=",
+        equation_holds,
+        _equation_forms,
+        range(5, 32),
+        _random_equation,
+        "7+15=22",
+        fault="is no true equation",
+    ),
 }

@@ -9,9 +9,13 @@ from jaxtyping import Int
 from ablrefl_jax.constants import BLANK
 from ablrefl_jax.formats.images.glyphs import Glyphs, Labelled
 from ablrefl_jax.formats.sudoku.reading import Puzzles
-from ablrefl_jax.networks.perception import as_instance
-from ablrefl_jax.training.data import draw_images, step_generator
-from ablrefl_jax.training.step import Batch
+from ablrefl_jax.rules.types import Instance
+from ablrefl_jax.training.data import Batch, draw_images, step_generator
+
+
+def as_instance(images: Glyphs) -> Instance:
+    """An instance, or a batch, from an image for each cell."""
+    return Instance(np.full(images.shape[:-2], BLANK, np.int32), inputs=images)  # type: ignore[arg-type]
 
 
 class Boards(NamedTuple):

@@ -1,84 +1,79 @@
-"""From a network's proposals to readings and their solutions."""
+"""The repairs of a board in images, and the rows on which they are measured."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
-from ablrefl_jax.constants import Status
-from ablrefl_jax.networks.perception import as_instance
-from ablrefl_jax.networks.proposal import Apply, Params
-from ablrefl_jax.reflection.flags import reflect
-from ablrefl_jax.reflection.rectification import Rectified
-from ablrefl_jax.reflection.solving import make_proposer, make_rectifier
-from ablrefl_jax.rules.types import Rules
-from ablrefl_jax.solvers.budget import Budget
-from ablrefl_jax.solvers.knowledge import make_knowledge_base
-from ablrefl_jax.solvers.readings import Read, likeliest_reading, reading_of
-from ablrefl_jax.solvers.sat import SatSolver
-from ablrefl_jax.tasks.answer import Answer
-from ablrefl_jax.tasks.task import SolveOptions
+from ablrefl_jax.compiling import built_once
+from ablrefl_jax.constants import BLANK, Status
+from ablrefl_jax.evaluation.controls import Method, standard_methods, with_detector
+from ablrefl_jax.evaluation.detectors import Detection, Predictions
+from ablrefl_jax.networks.proposal import Network, Params, Proposal
+from ablrefl_jax.reflection.options import SolveOptions
+from ablrefl_jax.reflection.pipeline import Pipeline, make_pipeline
+from ablrefl_jax.reflection.readings import search_readings, with_reading
+from ablrefl_jax.reflection.repairs import no_repair, one_call, solver_alone
+from ablrefl_jax.reflection.solution import Solution
+from ablrefl_jax.reflection.solver import ReflectiveSolver
+from ablrefl_jax.reflection.solving import propose, repair_batch, solve
+from ablrefl_jax.rules.types import Instance
+from ablrefl_jax.tasks.sudoku_puzzles import sudoku_rules
+from ablrefl_jax.tasks.visual.learning import READER, network_for, with_empty_cells
+from ablrefl_jax.training.config import TrainConfig
 
+RULES = sudoku_rules()
+AMBIGUITY = 10.0  # what several solutions cost a reading, in nats
 MOST_CORRECTIONS = 6
 
 
-def solve_boards(
-    rules: Rules, apply: Apply, params: Params, batches: Iterable[Any], options: SolveOptions
-) -> Iterator[Answer]:
-    """For batches of (boards, cells, height, width) images."""
-    once, seconds = options.once, options.time_limit
-    solver, propose = SatSolver(rules, None, seconds), make_proposer(apply, params)
-    knowledge = make_knowledge_base(rules, solver, propagate=options.propagate)
-    rectify = make_rectifier(knowledge, once=True)
-    for images in batches:
-        instances = as_instance(images)
-        proposal: Any = propose(instances)
-        intuitions = proposal.logits.argmax(-1)
-        results = rectify(instances._replace(features=None), intuitions, reflect(proposal))
-        for row, first in enumerate(map(Rectified, *results)):
-            reading = with_empty_cells(proposal.reading[row], images[row])
-            if once:
-                read = if_credible(reading, _as_read(reading, first))
-            else:
-                read = settle(solver, reading, first, seconds)
-            yield Answer(
-                status="unknown" if read.solution is None else "solved",
-                solution=None if read.solution is None else (read.solution + 1).tolist(),
-                intuition=(intuitions[row] + 1).tolist(),
-                flagged=np.flatnonzero(first.flagged).tolist(),
-                solver_calls=read.solver_calls,
-                propagations=int(first.propagations),
-                reading=read.symbols.tolist(),
-                corrected=np.flatnonzero(read.symbols != reading.argmax(-1)).tolist(),
-                unique=read.unique,
-                images=images[row],
-                givens=reading.argmax(-1).tolist(),
-            )
+def pipeline(config: TrainConfig, _: Params, options: SolveOptions, __: Any) -> Pipeline:
+    revise = with_reading if options.once else search_readings(RULES, options.time_limit, AMBIGUITY)
+    usual = make_pipeline(RULES, built_once(network_for, RULES, config), config, options)
+    return usual._replace(repair=one_call.then(revise).then(if_credible))
 
 
-def _as_read(reading: Any, once: Any) -> Read:
-    if once.status != Status.SOLVED:
-        return Read(reading.argmax(-1), None, int(once.solver_calls))
-    return Read(reading_of(reading, once.solution), once.solution, int(once.solver_calls))
-
-
-def settle(solver: SatSolver, reading: Any, once: Rectified | None, seconds: float) -> Read:
-    """One board's likeliest reading, from the result of the one call if there was one."""
-    guess = None if once is None or once.status != Status.SOLVED else np.asarray(once.solution)
-    found = likeliest_reading(solver, reading, Budget(None, seconds), guess)
-    calls = found.solver_calls + int(once.solver_calls if once else 0)
-    return if_credible(reading, found._replace(solver_calls=calls))
-
-
-def if_credible(reading: Any, read: Read) -> Read:
+def if_credible(_: Instance, found: Solution) -> Solution:
     """Some reading fits any picture at all. One that needs many corrections is no answer."""
-    first = reading.argmax(-1)
-    if np.sum(read.symbols != first) > MOST_CORRECTIONS:
-        return Read(first, None, read.solver_calls)
-    return read
+    first = np.argmax(found.reading, -1) - 1  # type: ignore[arg-type]
+    if np.sum(found.givens != first) <= MOST_CORRECTIONS:
+        return found
+    unsolved = {"status": np.int32(Status.UNKNOWN), "solution": np.full_like(first, BLANK)}
+    return found._replace(givens=first, unique=np.int32(BLANK), **unsolved)
 
 
-def with_empty_cells(readings: Any, images: Any) -> Any:
-    """No doubt of the reader's puts a digit where there is no ink."""
-    blank = np.where(np.arange(readings.shape[-1]) == 0, 0, -np.inf)
-    return np.where(np.any(images, (-2, -1))[..., None], readings, blank)
+def visual_methods(
+    solver: ReflectiveSolver, pipeline: Pipeline, keeps: Sequence[float] = ()
+) -> dict[str, Method]:
+    """The rows that docs/commands.md defines."""
+    knowledge, params = pipeline.knowledge, solver.params
+    search = search_readings(RULES, solver.options.time_limit, AMBIGUITY)
+
+    def search_alone(predictions: Predictions) -> Solution:
+        repair = no_repair.then(search).then(if_credible)
+        return solve(_READER_ALONE, params, knowledge, predictions.instances, repair)
+
+    def reader_and_solver(predictions: Predictions) -> Solution:
+        reading: Any = propose(_READER_ALONE, params, predictions.instances).reading
+        return repair_batch(knowledge, solver_alone, Instance(reading.argmax(-1) - 1))
+
+    def read_as_blank(predictions: Predictions) -> Detection:
+        reading: Any = predictions.proposal.reading
+        return Detection((reading.argmax(-1) != predictions.intuition + 1) & predictions.flaggable)
+
+    return standard_methods(pipeline, keeps) | {
+        "solver": Method("Reader and solver", reader_and_solver, "within"),
+        "all_open": with_detector("Unread cells if invalid", read_as_blank, knowledge),
+        "likelihood": Method("Likelihood search alone", search_alone, "within"),
+    }
+
+
+def _read(params: Params, instance: Instance, _: Any) -> Proposal:
+    logits, _ = READER.apply({"params": params["reader"]}, instance.inputs)
+    proposal = Proposal(logits[:, 1:], jnp.zeros(len(logits)), jax.nn.log_softmax(logits))
+    return with_empty_cells(proposal, instance)
+
+
+_READER_ALONE = Network(None, _read)  # type: ignore[arg-type]

@@ -1,0 +1,10 @@
+from .controls import NETWORK_ALONE as NETWORK_ALONE
+from .controls import standard_methods as standard_methods
+from .controls import with_detector as with_detector
+from .detectors import Predictions as Predictions
+from .detectors import by_broken_rules as by_broken_rules
+from .detectors import by_confidence as by_confidence
+from .detectors import by_reflection as by_reflection
+from .detectors import by_score as by_score
+from .detectors import by_search as by_search
+from .timing import compilations as compilations

@@ -1,0 +1,10 @@
+from .defaults import TASKS as TASKS
+from .defaults import Source as Source
+from .defaults import make_config as make_config
+from .defaults import tasks_taking as tasks_taking
+from .graphs import held_out_graphs as held_out_graphs
+from .loading import solver_for_task as solver_for_task
+from .sudoku import BOARDS_A_CHUNK as BOARDS_A_CHUNK
+from .sudoku_puzzles import random_symmetry as random_symmetry
+from .task import TEST_SEED as TEST_SEED
+from .task import load_task as load_task

@@ -1,1 +1,0 @@
-"""What the clique and independent-set tasks share."""
