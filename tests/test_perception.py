@@ -7,7 +7,6 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
-from flax import nnx
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,6 +36,8 @@ class Linen(nn.Module):
 
 
 def in_nnx():
+    # Flax's NNX does not import under every release of JAX.
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
     rngs = nnx.Rngs(0)
     layers = nnx.BatchNorm(4, momentum=0.8, rngs=rngs), nnx.Linear(4, 16, rngs=rngs)
     return nnx.Sequential(*layers, nnx.Dropout(0.1, rngs=rngs), nnx.Linear(16, 4, rngs=rngs))

@@ -29,14 +29,14 @@ def as_encoder(module: Any) -> Encoder:
         return module
     if isinstance(module, nn.Module):
         return _from_linen(module)
-    from flax import nnx
-
-    if isinstance(module, nnx.Module):
-        return _from_nnx(module)
     model, state = module if isinstance(module, tuple) else (module, None)
-    if not any(kind.__module__.startswith("equinox") for kind in type(model).__mro__):
-        raise TypeError(f"an encoder is a Flax or Equinox module, not a {type(model).__name__}")
-    return _from_equinox(model, state)
+    # By name, so that a library is imported only for those who use it.
+    origins = [kind.__module__ for kind in type(model).__mro__]
+    if any(origin.startswith("flax.nnx") for origin in origins):
+        return _from_nnx(model)
+    if any(origin.startswith("equinox") for origin in origins):
+        return _from_equinox(model, state)
+    raise TypeError(f"an encoder is a Flax or Equinox module, not a {type(model).__name__}")
 
 
 def _taken(module: Any, **offered: Any) -> dict[str, Any]:
