@@ -89,17 +89,17 @@ def fit(
         loss or chain(),
         estimator=estimator,
     )
-    terms = {name: x for name, x in (("loss", loss), ("estimator", estimator)) if x is not None}
-    description = describe(
-        SOURCE,
-        len(examples.labels),
-        int(is_labelled(examples).sum()),
-        fingerprint((examples, described)),
-        settings=applicable,
-        given=list(terms),
-        network=settings_of(network, rules),
-    )
     if out is not None:
+        terms = {name: x for name, x in (("loss", loss), ("estimator", estimator)) if x is not None}
+        description = describe(
+            SOURCE,
+            len(examples.labels),
+            int(is_labelled(examples).sum()),
+            fingerprint((examples, described)),
+            settings=applicable,
+            given=list(terms),
+            network=settings_of(network, rules),
+        )
         learner = learner._replace(
             description=description,
             probes=probe_parts(

@@ -18,7 +18,7 @@ from ablrefl_jax.errors import InputError
 from ablrefl_jax.networks.proposal import Params
 from ablrefl_jax.options import seconds
 from ablrefl_jax.progress import ignore, progress_bar
-from ablrefl_jax.training.blocks import Blocks
+from ablrefl_jax.training.blocks import BLOCK_STEPS, Blocks
 from ablrefl_jax.training.config import OWN, TrainConfig
 from ablrefl_jax.training.devices import on_any_process, refusing_together
 from ablrefl_jax.training.learner import Learner, Row
@@ -159,7 +159,7 @@ class _Clock:
 
     def affordable_steps(self) -> int:
         if self._end == math.inf or jax.process_count() > 1:  # processes must take the same blocks
-            return REPORT_EVERY
+            return BLOCK_STEPS
         return max(int((self._end - time.monotonic()) / self._step_seconds), 1)
 
     def is_up(self, steps_done: int) -> bool:
